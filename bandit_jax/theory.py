@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bandit_jax.checks import Range
+from bandit_jax._support.checks import Range
 from bandit_jax.infinite.theory import (
     asymptotic_target,
     empirical_factor,

@@ -9,9 +9,9 @@ import bandit_jax as bj
 PACKAGE = Path(bj.__file__).parent
 # A module may import from its own part, and from the layers listed before its own.
 LAYERS = [
-    *({"checks", "files", "lanes"}, {"bounds", "elementary"}, {"random"}, {"games", "primitives"}),
-    *({"infinite", "multiplay"}, {"engine", "theory"}, {"results"}, {"api"}, {"analysis"}),
-    *({"cli"}, {"__init__", "__main__"}),
+    *({"_xla"}, {"_support"}, {"random"}, {"ops"}, {"protocols"}, {"_engine"}),
+    *({"infinite", "multiplay"}, {"theory"}, {"results"}, {"experiment"}),
+    *({"gradients", "clicklogs"}, {"exact"}, {"cli"}, {"__init__", "__main__"}),
 ]
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 
@@ -25,7 +25,7 @@ def imported_parts(path):
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         for package, *rest in (name.split(".") for name in names):
             if package == "bandit_jax":
-                yield rest[0] if rest else "analysis"  # the public names reach that high
+                yield rest[0] if rest else "exact"  # the public names reach that high
 
 
 def parts_and_imports():
@@ -36,12 +36,12 @@ def parts_and_imports():
 
 def test_imports_point_one_way():
     edges = list(parts_and_imports())
-    assert {own for own, _, _ in edges} >= {"cli", "engine", "multiplay"}
+    assert {own for own, _, _ in edges} >= {"cli", "_engine", "multiplay"}
     assert [edge for edge in edges if HEIGHT[edge[1]] >= HEIGHT[edge[0]]] == []
 
 
 def test_the_engine_knows_no_particular_problem():
-    known = {other for own, other, _ in parts_and_imports() if own == "engine"}
+    known = {other for own, other, _ in parts_and_imports() if own == "_engine"}
     assert known and not known & {"infinite", "multiplay"}
 
 

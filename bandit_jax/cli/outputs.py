@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import bandit_jax as bj
-from bandit_jax.files import replacing
+from bandit_jax._support.files import replacing
 
 _DOTS_PER_INCH = 150
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import bandit_jax as bj
-from bandit_jax.checks import PROBABILITY, whole_number
+from bandit_jax._support.checks import PROBABILITY, whole_number
 from bandit_jax.cli.arguments import numbers
 from bandit_jax.multiplay.environments import MAX_ARMS
 

@@ -7,15 +7,15 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from bandit_jax.bounds import Bound
-from bandit_jax.checks import NON_NEGATIVE, is_traced, real_array
-from bandit_jax.games import blaming, require_methods
+from bandit_jax._engine.game import blaming, require_methods
+from bandit_jax._support.checks import NON_NEGATIVE, is_traced, real_array
 from bandit_jax.infinite import theory
+from bandit_jax.infinite.arm_sources import Drawn, Pooled
 from bandit_jax.infinite.game import MAX_CAPACITY, InfiniteGame
 from bandit_jax.infinite.losses import Bernoulli, Losses, OftenZero
 from bandit_jax.infinite.priors import Prior, Uniform
-from bandit_jax.infinite.protocol import Knowledge, Rule
-from bandit_jax.infinite.supply import Drawn, Pooled
+from bandit_jax.protocols.bounds import Bound
+from bandit_jax.protocols.rule import Knowledge, Rule
 
 _ROOM_IF_UNKNOWN = 2**14
 

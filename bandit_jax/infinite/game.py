@@ -8,16 +8,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax.checks import parameters_hold
-from bandit_jax.elementary import positive_log
-from bandit_jax.games import Fault, LeapingGame, blaming
+from bandit_jax._engine.game import Fault, LeapingGame, blaming
+from bandit_jax._support.checks import parameters_hold
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.elementary import positive_log
+from bandit_jax.infinite.arm_sources import Pooled
 from bandit_jax.infinite.losses import OftenZero
 from bandit_jax.infinite.memory import Memory, Move, choose, empty_memory
-from bandit_jax.infinite.protocol import Arm, Past
-from bandit_jax.infinite.supply import Pooled
-from bandit_jax.lanes import stored
-from bandit_jax.primitives import Sum, largest, running_sum, take
-from bandit_jax.primitives.sums import Count
+from bandit_jax.ops import Sum, largest, running_sum, take
+from bandit_jax.ops.sums import Count
+from bandit_jax.protocols.rule import Arm, Past
 from bandit_jax.random.bits import Words, child, threefry, unit_interval
 
 MAX_CAPACITY = 2**24

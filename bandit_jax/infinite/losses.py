@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Key
 
-from bandit_jax.checks import Checked, array_library, is_traced, parameter, whole_number
-from bandit_jax.elementary import expm1, log1p, positive_log
-from bandit_jax.lanes import stored, stored_pair
+from bandit_jax._support.checks import Checked, array_library, is_traced, parameter, whole_number
+from bandit_jax._xla.barriers import stored, stored_pair
+from bandit_jax._xla.elementary import expm1, log1p, positive_log
 from bandit_jax.random import log_gamma
 from bandit_jax.random.bits import Words, as_key, unit_interval
 from bandit_jax.random.gamma import gamma_quantile, normal_pair

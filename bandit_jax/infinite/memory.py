@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax.games import LeapingGame
-from bandit_jax.infinite.protocol import Arm
-from bandit_jax.lanes import stored
-from bandit_jax.primitives import largest, take
-from bandit_jax.primitives.indexing import put
-from bandit_jax.primitives.scratch import read, rows_in, scratch, write
+from bandit_jax._engine.game import LeapingGame
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.scratch import read, rows_in, scratch, write
+from bandit_jax.ops import largest, take
+from bandit_jax.ops.indexing import put
+from bandit_jax.protocols.rule import Arm
 
 _PAGE = LeapingGame.STEPS_BETWEEN_PAUSES  # so the arms added between pauses span two pages at most
 

@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Key
 
 from bandit_jax import random
-from bandit_jax.checks import POSITIVE, Checked, array_library, parameter
-from bandit_jax.elementary import interpolant, polynomial
+from bandit_jax._support.checks import POSITIVE, Checked, array_library, parameter
+from bandit_jax._xla.elementary import interpolant, polynomial
 
 __all__ = ["Beta", "OneMinusCos", "Prior", "Sine", "Uniform"]
 

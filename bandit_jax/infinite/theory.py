@@ -9,7 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bandit_jax.checks import NON_NEGATIVE, POSITIVE, Range, array_library, is_traced, real_array
+from bandit_jax._support.checks import (
+    NON_NEGATIVE,
+    POSITIVE,
+    Range,
+    array_library,
+    is_traced,
+    real_array,
+)
+from bandit_jax._xla.tracing import eager_float64
 from bandit_jax.infinite.losses import Losses
 from bandit_jax.infinite.priors import Prior
 
@@ -24,7 +32,7 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if is_traced(args, kwargs):
             return function(*args, **kwargs)
-        with jax.enable_x64(), jax.core.eval_context():
+        with eager_float64():
             return np.asarray(function(*args, **kwargs), np.float64)[()]
 
     return wrapper

@@ -4,8 +4,14 @@ from typing import Any
 
 from jaxtyping import ArrayLike, Float
 
-from bandit_jax.bounds import Bound
-from bandit_jax.checks import PROBABILITY, array_library, is_traced, real_array, whole_number
+from bandit_jax._support.checks import (
+    PROBABILITY,
+    array_library,
+    is_traced,
+    real_array,
+    whole_number,
+)
+from bandit_jax.protocols.bounds import Bound
 
 
 def _excess(a: Any, b: Any, difference: Any, xp: Any) -> Any:

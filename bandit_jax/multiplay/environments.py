@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Key
 
-from bandit_jax.checks import PROBABILITY, array_library, real_array, whole_number
+from bandit_jax._support.checks import PROBABILITY, array_library, real_array, whole_number
 from bandit_jax.multiplay import bounds
-from bandit_jax.multiplay.discounts import ByPosition, Discounts, simplest_form
 from bandit_jax.multiplay.game import SlateGame
 from bandit_jax.multiplay.instances import CascadeInstance, DiscountedInstance, Instance
 from bandit_jax.multiplay.slates import exact_best
+from bandit_jax.protocols.discounts import ByPosition, Discounts, simplest_form
 
 MAX_ARMS = 10**6
 MAX_PLAYS = 1000

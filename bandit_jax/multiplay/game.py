@@ -6,12 +6,12 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from bandit_jax.checks import parameters_hold
-from bandit_jax.games import Fault, Game, blaming, check_same_form, require_methods
-from bandit_jax.lanes import stored
+from bandit_jax._engine.game import Fault, Game, blaming, check_same_form, require_methods
+from bandit_jax._support.checks import parameters_hold
+from bandit_jax._xla.barriers import stored
 from bandit_jax.multiplay.instances import Instance, Response
-from bandit_jax.multiplay.protocol import Round, Setting, Slate
-from bandit_jax.primitives import Sum, spread
+from bandit_jax.ops import Sum, spread
+from bandit_jax.protocols.policy import Round, Setting, Slate
 from bandit_jax.random.bits import Words, as_key, child, round_key
 
 _POLICY, _CLICKS, _SETUP, _INSTANCE = range(4)  # the children of a run's key

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax.lanes import stored
-from bandit_jax.multiplay.discounts import ByPosition, Discounts
-from bandit_jax.multiplay.protocol import Feedback, Round, Slate
-from bandit_jax.primitives import take
+from bandit_jax._xla.barriers import stored
+from bandit_jax.ops import take
+from bandit_jax.protocols.discounts import ByPosition, Discounts
+from bandit_jax.protocols.policy import Feedback, Round, Slate
 from bandit_jax.random.bits import Words, threefry, unit_interval
 
 Coins = list[tuple[Float[Array, " L"], Bool[Array, " L"], Bool[Array, " L"] | bool]]

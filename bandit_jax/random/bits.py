@@ -11,8 +11,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Key, UInt32
 
-from bandit_jax.checks import MAX_RUNS, whole_number
-from bandit_jax.lanes import lanewise, positions, stored_pair
+from bandit_jax._support.checks import MAX_RUNS, whole_number
+from bandit_jax._xla.barriers import stored_pair
+from bandit_jax._xla.lanewise import lanewise, positions
 
 Words = tuple[UInt32[Array, "..."], UInt32[Array, "..."]]
 

@@ -1,4 +1,4 @@
-"""Lowest power first. Written by scripts/fit_gamma_quantile.py: do not edit."""
+"""Lowest power first. Written by experiments/fit_gamma_quantile.py: do not edit."""
 
 NUMERATORS = (
     (

@@ -9,8 +9,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Key, UInt32
 
-from bandit_jax.elementary import interpolant, polynomial, positive_log
-from bandit_jax.lanes import lanewise, stored, stored_pair
+from bandit_jax._xla.barriers import stored, stored_pair
+from bandit_jax._xla.elementary import interpolant, polynomial, positive_log
+from bandit_jax._xla.lanewise import lanewise
 from bandit_jax.random.bits import Stream, Words, stream_bits, unit_interval, words
 from bandit_jax.random.coefficients import DENOMINATOR, NUMERATORS
 

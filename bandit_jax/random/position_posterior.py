@@ -13,8 +13,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Key
 
-from bandit_jax.elementary import expm1, log1p, positive_log
-from bandit_jax.lanes import lanewise, stored, stored_pair
+from bandit_jax._xla.barriers import stored, stored_pair
+from bandit_jax._xla.elementary import expm1, log1p, positive_log
+from bandit_jax._xla.lanewise import lanewise
 from bandit_jax.random.bits import Stream, Words, stream_bits, unit_interval, words
 
 _CENTRING_STEPS = 4

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bandit_jax.bounds import Bound
+from bandit_jax.protocols.bounds import Bound
 from bandit_jax.results.statistics import QUANTILES
 
 if TYPE_CHECKING:

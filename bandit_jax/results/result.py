@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bandit_jax.files import replacing
+from bandit_jax._support.files import replacing
 from bandit_jax.results.statistics import interval, standard_error
 
 if TYPE_CHECKING:

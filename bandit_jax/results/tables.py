@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bandit_jax.files import replacing
+from bandit_jax._support.files import replacing
 
 if TYPE_CHECKING:
     from bandit_jax.results.result import Result

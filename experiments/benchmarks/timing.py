@@ -3,7 +3,7 @@
 import time
 
 import bandit_jax as bj
-from bandit_jax.engine.recording import requested_rounds
+from bandit_jax._engine.recording import requested_rounds
 from experiments.benchmarks import numba_infinite, numba_multiplay
 
 

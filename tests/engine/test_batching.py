@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
-from bandit_jax.engine.batching import map_runs
+from bandit_jax._xla.batching import map_runs
 from tests.multiplay.cases import CASES, MEANS, MODELS, run
 
 FUNCTIONS = {

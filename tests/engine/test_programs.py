@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
-from bandit_jax.engine import programs
-from bandit_jax.engine.blocks import block_inputs
-from bandit_jax.engine.compiling import Style
-from bandit_jax.engine.execution import make_task
-from bandit_jax.engine.hardware import Hardware
-from bandit_jax.engine.planning import plan
-from bandit_jax.engine.recording import requested_rounds
-from bandit_jax.engine.structure import fingerprint
-from bandit_jax.games import make_game
-from tests.api.user_policies import Scripted
+from bandit_jax._engine import programs
+from bandit_jax._engine.blocks import block_inputs
+from bandit_jax._engine.execution import make_task
+from bandit_jax._engine.game import make_game
+from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.planning import plan
+from bandit_jax._engine.recording import requested_rounds
+from bandit_jax._engine.structure import fingerprint
+from bandit_jax._xla.compiling import Style
+from tests.experiment.user_policies import Scripted
 from tests.multiplay.cases import CASES, MEANS, MODELS
 
 GPU = Hardware(tuple(jax.devices()[:1]), 1, 2, False, 2**30)
@@ -112,7 +112,7 @@ def test_a_plan_holds_each_run_once_and_in_order(runs, devices, is_cpu):
 
 MAPS_BY_SHAPE = """
 import gc, bandit_jax as bj
-from bandit_jax.engine import programs
+from bandit_jax._engine import programs
 programs._MOST_CACHED = 2
 for arms in range(3, 8):
     bj.simulate(bj.MultiPlay([0.5] * arms, 2), bj.MPTS(), horizon=1, runs=256)

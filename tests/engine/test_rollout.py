@@ -5,7 +5,7 @@ import pytest
 
 import bandit_jax as bj
 from experiments.instances import SCENARIO_1
-from tests.api.user_policies import always
+from tests.experiment.user_policies import always
 from tests.multiplay.cases import MEANS, run
 
 KEYS = bj.run_keys(seed=3, runs=16)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
-from bandit_jax.multiplay.discounts import ByTable
 from bandit_jax.multiplay.slates.search import over_subsets
+from bandit_jax.protocols.discounts import ByTable
 from tests.multiplay.cases import assert_agrees, run
 
 

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from bandit_jax.bounds import Bound
+from bandit_jax.protocols.bounds import Bound
 from bandit_jax.results.assembly import Assembly, Entry, Layout
 from bandit_jax.results.result import Result
 from bandit_jax.results.statistics import summarise

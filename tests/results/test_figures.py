@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bandit_jax.bounds import Bound
 from bandit_jax.cli.policies import catalogue
+from bandit_jax.protocols.bounds import Bound
 from bandit_jax.results.figures.styles import FIXED, policy_styles
 
 BOUND = "bound (7), conjectured"

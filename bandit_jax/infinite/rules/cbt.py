@@ -7,9 +7,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax.checks import NON_NEGATIVE, Range, parameter, whole_number
+from bandit_jax._support.checks import NON_NEGATIVE, Range, parameter, whole_number
 from bandit_jax.infinite import theory
-from bandit_jax.infinite.protocol import Arm, Knowledge, Past, Rule
+from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule
 
 
 class _ConfidenceBound(Rule):

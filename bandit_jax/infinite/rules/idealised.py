@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax.checks import parameter
+from bandit_jax._support.checks import parameter
 from bandit_jax.infinite import theory
-from bandit_jax.infinite.protocol import Arm, Knowledge, Past, Rule
+from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule
 
 
 class _Idealised(Rule):

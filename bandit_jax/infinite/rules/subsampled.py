@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax.checks import Range, array_library, is_traced, parameter
-from bandit_jax.infinite.protocol import Arm, Knowledge, Past, Rule, whole_part
+from bandit_jax._support.checks import Range, array_library, is_traced, parameter
+from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule, whole_part
 
 
 class _BestOfSample(Rule):

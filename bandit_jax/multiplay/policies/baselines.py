@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax.checks import PROBABILITY, parameter
-from bandit_jax.lanes import stored
+from bandit_jax._support.checks import PROBABILITY, parameter
+from bandit_jax._xla.barriers import stored
 from bandit_jax.multiplay.policies.counting import Counts, IndexPolicy
-from bandit_jax.multiplay.protocol import Feedback, Policy, Round, RoundKey, Setting, Slate
-from bandit_jax.primitives.ranking import shuffled, top
+from bandit_jax.ops.ranking import shuffled, top
+from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 from bandit_jax.random import uniform
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from bandit_jax.multiplay.protocol import Feedback, Policy, Round, RoundKey, Setting, Slate
-from bandit_jax.primitives import spread, top
+from bandit_jax.ops import spread, top
+from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 
 
 class Counts(NamedTuple):

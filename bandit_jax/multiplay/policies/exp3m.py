@@ -6,11 +6,11 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax.checks import Range, parameter
-from bandit_jax.lanes import stored
-from bandit_jax.multiplay.protocol import Feedback, Policy, Round, RoundKey, Setting, Slate
-from bandit_jax.primitives import Sum, largest, running_sum, spread, take, top, total
-from bandit_jax.primitives.ranking import shuffled
+from bandit_jax._support.checks import Range, parameter
+from bandit_jax._xla.barriers import stored
+from bandit_jax.ops import Sum, largest, running_sum, spread, take, top, total
+from bandit_jax.ops.ranking import shuffled
+from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 from bandit_jax.random import uniform
 
 

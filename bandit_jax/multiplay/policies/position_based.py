@@ -5,13 +5,13 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax.checks import NON_NEGATIVE, parameter
-from bandit_jax.elementary import log1p
-from bandit_jax.lanes import stored
+from bandit_jax._support.checks import NON_NEGATIVE, parameter
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.elementary import log1p
 from bandit_jax.multiplay.policies.counting import Counts
-from bandit_jax.multiplay.protocol import Feedback, Policy, Round, RoundKey, Setting, Slate
-from bandit_jax.primitives import Sum, largest, spread, take, top, total
-from bandit_jax.primitives.ranking import shuffled
+from bandit_jax.ops import Sum, largest, spread, take, top, total
+from bandit_jax.ops.ranking import shuffled
+from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 from bandit_jax.random import position_posterior_logit, uniform
 from bandit_jax.random.bits import round_key, words
 

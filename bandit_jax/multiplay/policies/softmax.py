@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from bandit_jax.checks import parameter
-from bandit_jax.elementary import positive_log
-from bandit_jax.lanes import stored
+from bandit_jax._support.checks import parameter
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.elementary import positive_log
 from bandit_jax.multiplay.policies.counting import CountingPolicy, Counts
-from bandit_jax.multiplay.protocol import Round, RoundKey, Setting, Slate
-from bandit_jax.primitives import largest, take, top, total
+from bandit_jax.ops import largest, take, top, total
+from bandit_jax.protocols.policy import Round, RoundKey, Setting, Slate
 from bandit_jax.random import uniform
 
 

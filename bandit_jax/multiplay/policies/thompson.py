@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from bandit_jax.checks import array_library, parameter
-from bandit_jax.multiplay.discounts import ByTable
-from bandit_jax.multiplay.protocol import Feedback, Policy, Round, RoundKey, Setting, Slate
+from bandit_jax._support.checks import array_library, parameter
 from bandit_jax.multiplay.slates.choice import Optimiser, best_with_random_ties
-from bandit_jax.primitives import Sum, spread, top
+from bandit_jax.ops import Sum, spread, top
+from bandit_jax.protocols.discounts import ByTable
+from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 from bandit_jax.random import beta_logit
 from bandit_jax.random.densities import beta_log_density
 

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, UInt32
 
-from bandit_jax.checks import Range, parameter
-from bandit_jax.elementary import positive_log
-from bandit_jax.lanes import stored
-from bandit_jax.multiplay.protocol import Feedback, Policy, Round, RoundKey, Setting, Slate
-from bandit_jax.primitives import spread, take, top, total
-from bandit_jax.primitives.matrices import add_rows, rows
+from bandit_jax._support.checks import Range, parameter
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.elementary import positive_log
+from bandit_jax.ops import spread, take, top, total
+from bandit_jax.ops.matrices import add_rows, rows
+from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 
 
 class Preferences(NamedTuple):

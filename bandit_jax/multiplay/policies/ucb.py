@@ -5,11 +5,11 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from bandit_jax.checks import NON_NEGATIVE, parameter
-from bandit_jax.elementary import expm1, log1p
-from bandit_jax.lanes import stored
+from bandit_jax._support.checks import NON_NEGATIVE, parameter
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.elementary import expm1, log1p
 from bandit_jax.multiplay.policies.counting import Counts, IndexPolicy
-from bandit_jax.multiplay.protocol import Feedback
+from bandit_jax.protocols.policy import Feedback
 
 _NEWTON_STEPS = 3
 _CERTAIN = 1e30  # a bound of 1: above every other, but below an unseen arm

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, Key
 
-from bandit_jax.checks import array_library, is_traced
-from bandit_jax.multiplay.discounts import ByTable, Discounts
+from bandit_jax._support.checks import array_library, is_traced
+from bandit_jax._xla.tracing import eager_float64
 from bandit_jax.multiplay.slates.orders import approximate, by_arm
 from bandit_jax.multiplay.slates.search import exhaustive, over_subsets
-from bandit_jax.primitives import take
-from bandit_jax.primitives.ranking import INVALID, shuffled
+from bandit_jax.ops import take
+from bandit_jax.ops.ranking import INVALID, shuffled
+from bandit_jax.protocols.discounts import ByTable, Discounts
 
 Optimiser = Callable[[Float[Array, " K"], Any], Int[Array, " L"]]
 
@@ -38,7 +39,7 @@ def exact_best(means: Float[Array, " K"], discounts: Discounts) -> Int[Array | n
         means, discounts = jax.lax.stop_gradient(jax.tree.map(xp.asarray, (means, discounts)))
         return (by_arm if discounts.same_rows else exhaustive)(means, discounts)
     if discounts.same_rows and discounts.plays > _MOST_PLAYS_WITHOUT_COMPILING:
-        with jax.enable_x64(), jax.core.eval_context():
+        with eager_float64():
             return np.asarray(_compiled_by_arm(means, discounts))
     return over_subsets(np.asarray(means), np.asarray(discounts.table))
 

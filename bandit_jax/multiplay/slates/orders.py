@@ -6,8 +6,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from bandit_jax.multiplay.discounts import ByTable
-from bandit_jax.primitives import take, top
+from bandit_jax.ops import take, top
+from bandit_jax.protocols.discounts import ByTable
 
 _MOST_ROW_ORDERS = 4
 _LEADERS_TRIED = 3

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from bandit_jax.multiplay.discounts import ByTable
-from bandit_jax.primitives import spread, take, top
+from bandit_jax.ops import spread, take, top
+from bandit_jax.protocols.discounts import ByTable
 
 MOST_TRACED_PLAYS = 6
 _MOST_WORK = 4 * 10**7  # scores and slate entries: about two seconds

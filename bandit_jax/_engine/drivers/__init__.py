@@ -1,0 +1,1 @@
+"""The loops that take a block of runs to their horizon."""

@@ -1,0 +1,123 @@
+"""The compiled programs that start and advance a block, spread over devices and cached."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Executor, Future
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from bandit_jax._engine.drivers import lockstep as rounds
+from bandit_jax._engine.drivers import queue as leaps
+from bandit_jax._engine.structure import Lanes, Structure
+from bandit_jax._xla.compiling import Lowered, Style, in_one_kernel
+from bandit_jax.random.bits import child
+
+# A CPU program holds up to 400 of the 65,530 memory maps that Linux allows. Past those, XLA aborts.
+_MOST_CACHED = 80
+
+
+class Inputs(NamedTuple):
+    """Every array has a leading axis for the device, and a list has an entry for each part."""
+
+    seed: Any
+    schedule: Any
+    runs: list[Any]
+    numbers: list[list[Any]]
+
+
+class Program(NamedTuple):
+    """`start(inputs)` gives carries; `advance(inputs, carries, steps)` adds a report on each."""
+
+    start: Callable[..., Any]
+    advance: Callable[..., Any]
+
+
+class Recipe(NamedTuple):
+    """What a program is built from. `identities` say when two recipes compute the same."""
+
+    structures: tuple[Structure, ...]
+    identities: tuple[Hashable, ...]
+    varies: tuple[bool, ...]
+    leaps: bool
+    stride: int
+    style: Style
+
+
+@cache
+def _placement(devices: tuple[jax.Device, ...]) -> NamedSharding:
+    return NamedSharding(Mesh(np.array(devices), ("runs",)), PartitionSpec("runs"))
+
+
+def _on_each_device(function: Callable[..., Any], placement: NamedSharding, **options: Any) -> Any:
+    def one_shard(*args: Any) -> Any:
+        return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], args)))
+
+    spec = placement.spec
+    sharded = jax.shard_map(
+        one_shard, mesh=placement.mesh, in_specs=spec, out_specs=spec, check_vma=False
+    )
+    return jax.jit(sharded, in_shardings=placement, out_shardings=placement, **options)
+
+
+def lower(
+    recipe: Recipe, inputs: Inputs, devices: tuple[jax.Device, ...], platform: str | None = None
+) -> list[Lowered]:
+    driver: Any = leaps if recipe.leaps else rounds
+
+    def parts(inputs: Inputs) -> list[Lanes]:
+        fields = zip(recipe.structures, recipe.varies, inputs.numbers, inputs.runs, strict=True)
+        return [
+            Lanes.of(structure, (varies,) * len(numbers), numbers, child(inputs.seed, runs))
+            for structure, varies, numbers, runs in fields
+        ]
+
+    def start(inputs: Inputs) -> Any:
+        return [driver.start(part, inputs.schedule) for part in parts(inputs)]
+
+    def advance(inputs: Inputs, carries: Any, steps: jax.Array) -> Any:
+        lanes, schedule = parts(inputs), inputs.schedule
+        loop = partial(driver.advance, lanes, schedule, stride=recipe.stride)
+        if recipe.style is Style.ONE_KERNEL:
+            loop = partial(in_one_kernel, loop)
+        carries = loop(carries, steps)
+        return carries, [driver.report(p, schedule, c) for p, c in zip(lanes, carries, strict=True)]
+
+    placement = _placement(devices)
+    starting = _on_each_device(start, placement).trace(inputs)
+    steps = np.zeros(len(devices), np.int32)
+    advancing = _on_each_device(advance, placement, donate_argnums=1).trace(
+        inputs, starting.out_info, steps
+    )
+    stages = [Lowered.of(traced, recipe.style, platform) for traced in (starting, advancing)]
+    if stages[1].can_compile:
+        return stages
+    return lower(recipe._replace(style=Style.SHORT_KERNELS), inputs, devices, platform)
+
+
+def compile_program(stages: Sequence[Lowered]) -> Program:
+    return Program(*(stage.compile() for stage in stages))
+
+
+_cache: OrderedDict[Hashable, "Future[Program]"] = OrderedDict()
+_lock = threading.Lock()
+
+
+def request(
+    recipe: Recipe, inputs: Inputs, devices: tuple[jax.Device, ...], compiler: Executor
+) -> "Future[Program]":
+    """Trace here, so that errors reach the caller, and compile in the background."""
+    shapes = tuple(leaf.shape for leaf in jax.tree.leaves(inputs))
+    key = recipe[1:], shapes, devices, jax.enable_x64.value
+    with _lock:
+        known = _cache.get(key)
+        if known is None or known.cancelled() or (known.done() and known.exception()):
+            _cache[key] = compiler.submit(compile_program, lower(recipe, inputs, devices))
+        _cache.move_to_end(key)
+        if len(_cache) > _MOST_CACHED:
+            _cache.popitem(last=False)
+        return _cache[key]

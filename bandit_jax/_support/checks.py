@@ -1,0 +1,124 @@
+"""Checks on what users pass in. Each error names the argument, its value and what is allowed."""
+
+import dataclasses
+import math
+import numbers
+import reprlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bandit_jax._xla.tracing import is_traced
+
+MAX_HORIZON = 2 * 10**9  # rounds are counted in int32
+MAX_RUNS = 10**8
+
+
+def array_library(*trees: Any) -> Any:
+    """NumPy where the numbers are known, so that set-up runs in float64 and compiles nothing."""
+    return jnp if is_traced(*trees) else np
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if is_traced(value):
+        raise TypeError(f"{name} fixes the program's shape, so it cannot be traced: make it static")
+    if isinstance(value, np.ndarray | np.generic | jax.Array) and value.ndim == 0:
+        value = value.item()
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high and value == int(value)):
+        raise ValueError(f"{name} is {value!r}, but must be a whole number from {low} to {high:,}")
+    return int(value)
+
+
+def real_array(name: str, value: Any) -> Any:
+    """A read-only float64 copy of `value`, or a JAX array if it is traced."""
+    if is_traced(value):
+        return jnp.asarray(value) * 1.0
+    try:
+        array = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} is {reprlib.repr(value)}, but must hold only numbers") from None
+    array.flags.writeable = False
+    return array
+
+
+class Range(NamedTuple):
+    """The finite numbers from `low` to `high`; without `low` itself if `strict`."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    strict: bool = False
+
+    def holds(self, value: Any) -> Any:
+        above = value > self.low if self.strict else value >= self.low
+        return above & (value <= self.high) & (abs(value) < math.inf)
+
+    def check(self, name: str, value: Any) -> None:
+        """Raise if `value` is known and lies outside the range."""
+        if is_traced(value):
+            return
+        array = real_array(name, value)
+        inside = self.holds(array)
+        if not inside.all():
+            index = np.argwhere(~inside)[0].tolist()
+            interval = f"{'(' if self.strict else '['}{self.low:g}, {self.high:g}"
+            interval += "]" if self.high < math.inf else ")"
+            shown = f"{name}{index or ''} is {array[tuple(index)]:g}"
+            raise ValueError(f"{shown}, but must be a number in {interval}")
+
+
+PROBABILITY = Range(0, 1)
+POSITIVE = Range(0, strict=True)
+NON_NEGATIVE = Range(0)
+
+
+def parameter(default: Any, allowed: Range = POSITIVE) -> Any:
+    """A numeric field of a policy, with the range that checks enforce and `tune` respects.
+
+    A value must have the shape of `default`. A default of None stands for one number, which is
+    otherwise derived from the setting.
+    """
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, list | tuple) or np.ndim(value) == 1:
+            return tuple(map(convert, value))
+        return float(value) if isinstance(value, numbers.Real) else value
+
+    return eqx.field(default=default, converter=convert, metadata={"range": allowed})
+
+
+def ranged_fields(tree: Any) -> Iterator[tuple[dataclasses.Field, Any]]:
+    """The fields made by `parameter` that are set, with their values."""
+    for field in dataclasses.fields(tree) if dataclasses.is_dataclass(tree) else ():
+        value = getattr(tree, field.name)
+        if "range" in field.metadata and value is not None:
+            yield field, value
+
+
+def check_parameters(tree: Any) -> None:
+    for field, value in ranged_fields(tree):
+        name = f"{type(tree).__name__}'s {field.name}"
+        default = np.asarray(field.default)
+        if real_array(name, value).shape != default.shape:
+            wanted = "one number" if default.size == 1 else f"{default.size} numbers"
+            raise ValueError(f"{name} is {value!r}, but must be {wanted}")
+        field.metadata["range"].check(name, value)
+
+
+def parameters_hold(tree: Any) -> Any:
+    """Whether all parameters are in range: the check for traced values, which cannot raise."""
+    inside = True
+    for field, value in ranged_fields(tree):
+        inside &= field.metadata["range"].holds(jnp.asarray(value)).all()
+    return inside
+
+
+class Checked(eqx.Module):
+    """A module whose `parameter` fields are checked when it is built."""
+
+    def __check_init__(self) -> None:
+        check_parameters(self)

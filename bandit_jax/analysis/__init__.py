@@ -1,1 +1,0 @@
-"""Gradients, exact regret, tuning, and fits to click data."""

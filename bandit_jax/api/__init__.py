@@ -1,1 +1,0 @@
-"""The calls that join the engine to labelled results."""

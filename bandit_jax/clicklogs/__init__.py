@@ -1,0 +1,1 @@
+"""From a log of real clicks to an environment."""

@@ -1,1 +1,0 @@
-"""Runs any `Game`: the loops over rounds, the batching over runs, devices and the store."""

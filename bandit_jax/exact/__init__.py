@@ -1,0 +1,1 @@
+"""Regret without sampling, for small problems."""

@@ -1,0 +1,1 @@
+"""The calls that join the engine to labelled results, and the store that keeps their work."""

@@ -1,0 +1,109 @@
+"""The same experiment at every point of a grid."""
+
+import itertools
+import math
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bandit_jax._engine.recording import requested_rounds
+from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, whole_number
+from bandit_jax.experiment.cells import Cell, in_cell, require_room, run_cells
+from bandit_jax.experiment.grids import declared_names, make_axis
+from bandit_jax.experiment.labels import labelled
+from bandit_jax.experiment.store import Store
+from bandit_jax.results.result import Result
+
+MAX_CELLS = 10**6
+
+
+def _rounds_by_horizon(horizons: list[Any], record_at: Any) -> dict[int, np.ndarray]:
+    """A cell records those of `record_at` that it reaches, or else its last round."""
+    horizons = [whole_number("horizon", horizon, 1, MAX_HORIZON) for horizon in horizons]
+    if record_at is None:
+        return {horizon: requested_rounds(None, horizon) for horizon in horizons}
+    rounds = np.unique(requested_rounds(record_at, max(horizons)))
+    return {h: rounds[rounds <= h] if rounds[0] <= h else np.array([h]) for h in horizons}
+
+
+def sweep(
+    make_env: Any,
+    policies: Any,
+    *,
+    grid: Mapping[str, Any],
+    horizon: int | None = None,
+    runs: int,
+    seed: int = 0,
+    store: str | os.PathLike[str] | None = None,
+    record_at: Any = None,
+    keep_runs: bool = False,
+    progress: bool | None = None,
+) -> Result:
+    """`simulate` at every point of `grid`, with the grid's names as dimensions of the result.
+
+    `make_env` and `policies` may each be a function, which gets the grid names that it declares.
+    A cell whose environment is None is left empty. The horizon is the argument or the grid name
+    "horizon". An axis is a list of values, or a dict from label to value. With `store`, a folder,
+    finished cells are kept and never computed again.
+
+    >>> import bandit_jax as bj
+    >>> def problem(discount):
+    ...     return bj.MultiPlay([0.7, 0.5, 0.3], plays=2, discount=discount)
+    >>> result = sweep(problem, bj.BCMPTS(), grid={"discount": [0.5, 0.9]}, horizon=100, runs=8)
+    >>> result.data.final_regret.dims
+    ('policy', 'discount', 'run')
+    """
+    if not isinstance(grid, Mapping):
+        raise TypeError(f"grid is {grid!r}, but must be a dict from names to lists of values")
+    axes = {name: make_axis(name, values) for name, values in grid.items()}
+    if (horizon is None) == ("horizon" not in axes):
+        raise ValueError('give the horizon once: as the argument, or as the grid name "horizon"')
+    rounds = _rounds_by_horizon(axes["horizon"].values if horizon is None else [horizon], record_at)
+    shape = [len(axis.values) for axis in axes.values()]
+    runs, longest = whole_number("runs", runs, 1, MAX_RUNS), max(map(len, rounds.values()))
+    listed = len(policies) if isinstance(policies, list | dict) else 1
+    require_room(math.prod(shape) * listed, runs, longest, 0, keep_runs)
+    whole_number("the number of cells", math.prod(shape), 1, MAX_CELLS)
+
+    known, used = [*axes, "horizon"], {"horizon"}
+
+    def caller(given: Any) -> Callable[[dict[str, Any]], Any]:
+        if not callable(given) or (hasattr(given, "init") and not isinstance(given, type)):
+            return lambda _: given
+        names = declared_names(given, dict.fromkeys(known))
+        used.update(names)
+        return lambda point: given(**{name: point[name] for name in names})
+
+    env_at, policies_at = caller(make_env), caller(policies)
+    if unused := [name for name in axes if name not in used]:
+        raise ValueError(f"the grid name {unused[0]!r} is taken by neither make_env nor policies")
+
+    points = []
+    for place in itertools.product(*map(range, shape)):
+        located = list(zip(axes.items(), place, strict=True))
+        point = {name: axis.values[i] for (name, axis), i in located}
+        point["horizon"] = int(point["horizon"] if horizon is None else horizon)
+        where = ", ".join(f"{name}={axis.labels[i]}" for (name, axis), i in located)
+        with in_cell(where):
+            if (env := env_at(point)) is not None:
+                points.append((place, where, env, policies_at(point), point["horizon"]))
+    if not points:
+        raise ValueError("make_env returned None for every cell")
+
+    cells = [
+        Cell(place, where, env, named, length, rounds[length])
+        for (place, where, env, _, length), named in zip(
+            points, labelled([point[3] for point in points]), strict=True
+        )
+    ]
+    return run_cells(
+        cells,
+        {name: axis.labels for name, axis in axes.items()},
+        runs=runs,
+        seed=seed,
+        keep_runs=keep_runs,
+        progress=progress,
+        store=None if store is None else Store(store),
+    )

@@ -1,0 +1,1 @@
+"""Gradients of regret, and tuning by them."""

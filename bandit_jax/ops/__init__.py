@@ -1,0 +1,23 @@
+"""Fast array operations for policies. The built-in policies use nothing faster than these."""
+
+from bandit_jax._xla.elementary import expm1, log1p, positive_log
+from bandit_jax.ops.indexing import spread, take
+from bandit_jax.ops.matrices import add_rows, rows
+from bandit_jax.ops.ranking import shuffled, top
+from bandit_jax.ops.sums import Sum, largest, running_sum, total
+
+__all__ = [
+    "Sum",
+    "add_rows",
+    "expm1",
+    "largest",
+    "log1p",
+    "positive_log",
+    "rows",
+    "running_sum",
+    "shuffled",
+    "spread",
+    "take",
+    "top",
+    "total",
+]

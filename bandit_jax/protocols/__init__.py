@@ -1,0 +1,1 @@
+"""What users implement, and what their code is shown."""
