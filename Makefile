@@ -7,16 +7,16 @@ PYTHON313 ?= python3.13
 CUDA ?= cuda13
 COLAB = jax==0.11.1 numpy==2.1.3 pandas==2.2.3 xarray==2025.12.0 optax==0.2.8
 
-.PHONY: demo test test-experiments lint matrix benchmark gpu
+.PHONY: demo test test-slow lint matrix benchmark gpu
 
 demo: $(VENV)/installed
 	$(BIN)/python -m experiments.discounted --full
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest -q -n 2 -m "not experiment"
+	$(BIN)/python -m pytest -q -n 2 -m "not experiment and not slow"
 
-test-experiments: $(VENV)/installed
-	$(BIN)/python -m pytest -q -n 2 -m experiment
+test-slow: $(VENV)/installed
+	$(BIN)/python -m pytest -q -n 2 -m "experiment or slow"
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
