@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bandit_jax._support.overrides import remember
 from bandit_jax._xla.tracing import is_traced
 
 MAX_HORIZON = 2 * 10**9  # rounds are counted in int32
@@ -47,15 +48,20 @@ def real_array(name: str, value: Any) -> Any:
 
 
 class Range(NamedTuple):
-    """The finite numbers from `low` to `high`; without `low` itself if `strict`."""
+    """The finite numbers from `low` to `high`; without `low` itself if `strict`.
+
+    If `whole`, only whole numbers are allowed, and so there is no gradient.
+    """
 
     low: float = -math.inf
     high: float = math.inf
     strict: bool = False
+    whole: bool = False
 
     def holds(self, value: Any) -> Any:
         above = value > self.low if self.strict else value >= self.low
-        return above & (value <= self.high) & (abs(value) < math.inf)
+        inside = above & (value <= self.high) & (abs(value) < math.inf)
+        return inside & (value == array_library(value).floor(value)) if self.whole else inside
 
     def check(self, name: str, value: Any) -> None:
         """Raise if `value` is known and lies outside the range."""
@@ -68,7 +74,8 @@ class Range(NamedTuple):
             interval = f"{'(' if self.strict else '['}{self.low:g}, {self.high:g}"
             interval += "]" if self.high < math.inf else ")"
             shown = f"{name}{index or ''} is {array[tuple(index)]:g}"
-            raise ValueError(f"{shown}, but must be a number in {interval}")
+            kind = "a whole number" if self.whole else "a number"
+            raise ValueError(f"{shown}, but must be {kind} in {interval}")
 
 
 PROBABILITY = Range(0, 1)
@@ -119,6 +126,10 @@ def parameters_hold(tree: Any) -> Any:
 
 class Checked(eqx.Module):
     """A module whose `parameter` fields are checked when it is built."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        remember(cls)
 
     def __check_init__(self) -> None:
         check_parameters(self)

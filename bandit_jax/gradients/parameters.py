@@ -42,7 +42,7 @@ def real_parameters(env: Any, policy: Any) -> list[Parameter]:
     found = []
     for leaf, ((which, *path), value) in enumerate(jax.tree.leaves_with_path((env, policy))):
         owner, name = (env, policy)[which.idx], jax.tree_util.keystr(tuple(path[:1])).lstrip(".")
-        if is_real(value) and name not in getattr(owner, "whole_parameters", ()):
+        if is_real(value) and not _allowed(owner, path).whole:
             found.append(Parameter(leaf, OWNERS[which.idx], name, _allowed(owner, path)))
     return found
 
@@ -84,7 +84,7 @@ def filled_in(env: Any, policy: Any, horizon: int) -> Any:
 
 def to_unbounded(value: Any, allowed: Range) -> np.ndarray:
     """A value on the edge of its range is moved a little inside, from where it can move at all."""
-    value, (low, high, _) = np.asarray(value, np.float64), allowed
+    value, (low, high, *_) = np.asarray(value, np.float64), allowed
     if low == -math.inf:
         return value
     if high - low > 1e6:
@@ -96,7 +96,7 @@ def to_unbounded(value: Any, allowed: Range) -> np.ndarray:
 
 def from_unbounded(free: Any, allowed: Range) -> tuple[np.ndarray, np.ndarray]:
     """The value, and its derivative in `free`."""
-    free, (low, high, _) = np.asarray(free, np.float64), allowed
+    free, (low, high, *_) = np.asarray(free, np.float64), allowed
     if low == -math.inf:
         return free, np.ones_like(free)
     growth = np.exp(np.clip(free, -15, 15))

@@ -5,32 +5,23 @@ from typing import Any, ClassVar, Self
 
 from jaxtyping import Array, Bool
 
-from bandit_jax._support.checks import NON_NEGATIVE, Range, is_traced, parameter, whole_number
+from bandit_jax._support.checks import NON_NEGATIVE, Range, parameter
 from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule, whole_part
 
 
 class _CountsFailures(Rule):
     switches_on_loss: ClassVar[bool] = True
-    whole_parameters: ClassVar[tuple[str, ...]] = ("failures",)
 
     def prepared(self, known: Knowledge) -> Self:
         known.require_binary()
         return self
 
 
-def _check_failures(failures: Any) -> None:
-    if not is_traced(failures) and failures != int(failures):
-        whole_number("failures", failures, 1, 2**24)
-
-
 class FFailure(_CountsFailures):
     """Leaves an arm at its f-th failure, where f is `failures`."""
 
     label: ClassVar[str] = "f-failure"
-    failures: Any = parameter(1, Range(1, 2**24))
-
-    def __check_init__(self) -> None:
-        _check_failures(self.failures)
+    failures: Any = parameter(1, Range(1, 2**24, whole=True))
 
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
         return arm.total < self.failures
@@ -44,12 +35,9 @@ class TwoTarget(_CountsFailures):
     """
 
     label: ClassVar[str] = "two-target"
-    failures: Any = parameter(3, Range(1, 2**24))
+    failures: Any = parameter(3, Range(1, 2**24, whole=True))
     first: Any = parameter(None, NON_NEGATIVE)
     second: Any = parameter(None, NON_NEGATIVE)
-
-    def __check_init__(self) -> None:
-        _check_failures(self.failures)
 
     def prepared(self, known: Knowledge) -> Self:
         rule, alpha, beta = super().prepared(known), known.prior.alpha, known.prior.beta
