@@ -7,25 +7,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bandit_jax.protocols.bounds import Bound
+from bandit_jax.results.netcdf import FORMAT_VERSION
+from bandit_jax.results.schema import (
+    RESERVED_NAMES,
+    TOTALS,
+    MeasureDimensions,
+    check_measure_names,
+    dimensions_by_variable,
+    displaced,
+)
 from bandit_jax.results.statistics import QUANTILES
 
 if TYPE_CHECKING:
     import xarray
 
-FORMAT_VERSION = 1
-_DIMENSIONS = {
-    "regret_mean": ("round",),
-    "regret_stderr": ("round",),
-    "regret_quantile": ("quantile", "round"),
-    "final_regret": ("run",),
-    "regret": ("run", "round"),
-    "pulls": ("arm",),
-    "effective_pulls": ("arm",),
-    "arms_tried": (),
-}
-_OF_A_CELL = ("environment", "bound", "final_bound", "bound_name", "bound_status")
-RESERVED_NAMES = {"policy", "run", "round", "arm", "quantile", "policy_settings"}
-RESERVED_NAMES |= {*_DIMENSIONS, *_OF_A_CELL, "stderr", "low", "high", "ratio_to_bound"}
+__all__ = ["RESERVED_NAMES", "Assembly", "Entry", "Layout", "check_measure_names"]
 
 
 class Entry(NamedTuple):
@@ -42,7 +38,7 @@ class Entry(NamedTuple):
 
 
 class Layout:
-    """Everything about a result but its measurements."""
+    """Everything about a result but its numbers. `measures` names each value's dimensions."""
 
     def __init__(
         self,
@@ -50,7 +46,10 @@ class Layout:
         entries: list[Entry],
         arm_names: Any,
         attrs: dict[str, Any],
+        measures: MeasureDimensions | None = None,
     ) -> None:
+        self.measures = {name: tuple(value) for name, value in (measures or {}).items()}
+        self.variables = dimensions_by_variable(self.measures, grid)
         self.grid, self.entries, self.arm_names, self.attrs = grid, entries, arm_names, attrs
         self.policies = {p: i for i, p in enumerate(dict.fromkeys(e.policy for e in entries))}
         self.shape = tuple(map(len, grid.values()))
@@ -77,6 +76,7 @@ class Layout:
             "entries": list(map(plain, self.entries)),
             "arm_names": self.arm_names,
             "attrs": self.attrs,
+            "measures": self.measures,
         }
 
     @classmethod
@@ -88,7 +88,15 @@ class Layout:
             )
             for fields in saved["entries"]
         ]
-        return cls(saved["grid"], entries, saved["arm_names"], saved["attrs"])
+        return cls(
+            saved["grid"], entries, saved["arm_names"], saved["attrs"], saved.get("measures")
+        )
+
+
+def _padded(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """`array`, with NaN added along each axis that is shorter than in `shape`."""
+    extra = np.maximum(np.subtract(shape, array.shape), 0)
+    return np.pad(array, [(0, n) for n in extra], constant_values=np.nan) if extra.any() else array
 
 
 class Assembly:
@@ -97,35 +105,43 @@ class Assembly:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._arrays: dict[str, np.ndarray] = {}
+        self._dimensions: dict[str, tuple[str, ...]] = {}
         self._columns = {
             horizon: np.searchsorted(layout.rounds, rounds)
             for horizon, rounds in layout.rounds_by_horizon.items()
         }
 
-    def _room_for(self, name: str, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-        """The variable `name`, made or given more arms if need be."""
-        shape = (len(self.layout.policies), *self.layout.shape, *shape)
-        if name not in self._arrays:
-            self._arrays[name] = np.full(shape, np.nan, dtype)
-        elif (extra := shape[-1] - self._arrays[name].shape[-1]) > 0:
-            padding = [(0, 0)] * (len(shape) - 1) + [(0, extra)]
-            self._arrays[name] = np.pad(self._arrays[name], padding, constant_values=np.nan)
+    def _dimensions_of(self, name: str, rank: int) -> tuple[str, ...]:
+        """A total that the schema does not know gets dimensions named after it."""
+        known = self.layout.variables.get(name)
+        if known and len(known) == rank:  # otherwise a total shares a measure's name
+            return known
+        totals = TOTALS | {displaced(total): value for total, value in TOTALS.items()}
+        return totals.get(name, tuple(f"{name}_axis{axis}" for axis in range(rank)))
+
+    def _room_for(self, name: str, shape: list[int], dtype: np.dtype) -> np.ndarray:
+        """The variable `name`, made or enlarged if need be, with a type that holds NaN."""
+        whole = (len(self.layout.policies), *self.layout.shape, *shape)
+        dtype = np.promote_types(dtype, np.float32)
+        array = self._arrays[name] if name in self._arrays else np.full(whole, np.nan, dtype)
+        wider = array.astype(np.promote_types(array.dtype, dtype), copy=False)
+        self._arrays[name] = _padded(wider, whole)
         return self._arrays[name]
 
     def add(self, index: int, arrays: dict[str, np.ndarray] | None) -> bool:
         """Record entry `index`, and say whether there was anything to record."""
         entry = self.layout.entries[index]
         at = (self.layout.policies[entry.policy], *entry.place)
-        columns = self._columns[entry.horizon]
+        meaningful = np.flatnonzero(entry.has_curve | (entry.rounds == entry.horizon))
         for name, values in (arrays or {}).items():
-            if "round" in _DIMENSIONS[name]:
-                shape = (*values.shape[:-1], len(self.layout.rounds))
-                meaningful = entry.has_curve | (entry.rounds == entry.horizon)
-                values = np.where(meaningful, values[..., : len(columns)], np.nan)
-                self._room_for(name, shape, values.dtype)[at][..., columns] = values
-            else:
-                region: tuple[Any, ...] = (*at, *map(slice, values.shape))
-                self._room_for(name, values.shape, values.dtype)[region] = values
+            dimensions = self._dimensions[name] = self._dimensions_of(name, values.ndim)
+            shape, region = list(values.shape), list[Any](map(slice, values.shape))
+            if "round" in dimensions:
+                axis = dimensions.index("round")
+                shape[axis] = len(self.layout.rounds)
+                region[axis] = self._columns[entry.horizon][meaningful]
+                values = values.take(meaningful, axis)
+            self._room_for(name, shape, values.dtype)[*at, ...][*region, ...] = values
         return arrays is not None
 
     def _descriptions(self) -> dict[str, Any]:
@@ -158,15 +174,20 @@ class Assembly:
         import xarray
 
         layout = self.layout
+        sizes: dict[str, int] = {}
+        named = {name: ("policy", *layout.grid, *own) for name, own in self._dimensions.items()}
+        for name, dimensions in named.items():
+            for dimension, size in zip(dimensions, self._arrays[name].shape, strict=True):
+                sizes[dimension] = max(size, sizes.get(dimension, 0))
         variables = {
-            name: (("policy", *layout.grid, *dimensions), self._arrays[name])
-            for name, dimensions in _DIMENSIONS.items()
-            if name in self._arrays
+            name: (dimensions, _padded(self._arrays[name], tuple(sizes[d] for d in dimensions)))
+            for name, dimensions in named.items()
         }
         coords = {"policy": list(layout.policies), **layout.grid, "round": layout.rounds}
         coords |= {"run": np.arange(layout.attrs["runs"]), "quantile": list(QUANTILES)}
-        if "pulls" in self._arrays:
-            coords["arm"] = list(layout.arm_names or range(self._arrays["pulls"].shape[-1]))
+        if layout.arm_names and "arm" in sizes:
+            coords["arm"] = list(layout.arm_names)
+        coords |= {name: np.arange(size) for name, size in sizes.items() if name not in coords}
         attrs = {"format_version": FORMAT_VERSION, **layout.attrs}
         if "horizon" not in layout.grid:
             attrs["horizon"] = layout.entries[0].horizon

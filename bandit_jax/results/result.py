@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bandit_jax._support.files import replacing
+from bandit_jax.results.netcdf import write_dataset
 from bandit_jax.results.statistics import interval, standard_error
 
 if TYPE_CHECKING:
@@ -113,14 +113,7 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NetCDF file, which `load` or xarray reads."""
-        checksums = {
-            name: {"fletcher32": True}
-            for name, values in self.data.data_vars.items()
-            if values.ndim and values.dtype.kind == "f"
-        }
-        with replacing(path) as temporary:
-            # HDF5 can crash on a full disk, so it writes to memory.
-            temporary.write_bytes(self.data.to_netcdf(engine="h5netcdf", encoding=checksums))
+        write_dataset(self.data, path)
 
     def _title(self) -> str:
         sizes = [f"{self.data.sizes[name]} {name}" for name in self.grid]

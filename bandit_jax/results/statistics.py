@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from bandit_jax.results.schema import displaced, measure_variables
+
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 STATISTICS_PER_ROUND = 2 + len(QUANTILES)
 
@@ -27,10 +29,25 @@ def interval(mean: Any, stderr: Any, runs: int, level: float = 0.95) -> tuple[An
     return mean - half_width, mean + half_width
 
 
+def _summarise_measure(name: str, values: np.ndarray, keep_runs: bool) -> dict[str, np.ndarray]:
+    mean, stderr, kept = measure_variables(name)
+    with np.errstate(invalid="ignore"):  # a measure may be infinite, as an untried arm's index is
+        arrays = {
+            mean: values.mean(axis=-1, dtype=np.float64),
+            # Round by round, so that the float64 deviations stay small.
+            stderr: np.stack([standard_error(in_a_round) for in_a_round in values]),
+        }
+    return arrays | {kept: np.moveaxis(values, -1, 0)} if keep_runs else arrays
+
+
 def summarise(
-    regret: np.ndarray, totals: dict[str, np.ndarray], keep_runs: bool
+    regret: np.ndarray,
+    totals: dict[str, np.ndarray],
+    keep_runs: bool,
+    measures: dict[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
-    """`regret` is (rounds, runs). Each array returned that has rounds has them last."""
+    """One entry's variables. `regret` is (rounds, runs), and a measure (rounds, *value, runs)."""
+    measures = measures or {}
     runs = regret.shape[1]
     # One vectorised sort is several times faster than np.quantile's partitions.
     ordered, position = np.sort(regret, axis=1), np.multiply(QUANTILES, runs - 1)
@@ -40,6 +57,13 @@ def summarise(
         "regret_stderr": standard_error(regret),
         "regret_quantile": (below + (above - below) * (position % 1)).T,
         "final_regret": regret[-1].astype(np.float64),
-        **{name: np.asarray(total / runs) for name, total in totals.items()},
     }
-    return arrays | {"regret": regret.T} if keep_runs else arrays
+    if keep_runs:
+        arrays["regret"] = regret.T
+    for name, total in totals.items():
+        arrays[displaced(name) if keep_runs and name in measures else name] = np.asarray(
+            total / runs
+        )
+    for name, values in measures.items():
+        arrays |= _summarise_measure(name, values, keep_runs)
+    return arrays

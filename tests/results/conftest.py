@@ -23,8 +23,14 @@ def assemble(
     bound=LOGARITHMIC,
     empty=(),
     names=("a", "b", "c"),
+    measures=(),
+    keep_runs=False,
 ):
-    """Run r of policy p in cell c has regret (1 + p + 10 c + r (1 + p)) √t."""
+    """Run r of policy p in cell c has regret (1 + p + 10 c + r (1 + p)) √t.
+
+    `measures` picks among "right", which is true where r ≤ p or from round 10 on; "last", which is
+    2²⁴ + 1 + r + p; and "pulls", which is (a + r) t for arm a.
+    """
     grid, entries, arrays = grid or {}, [], []
     for cell, place in enumerate(itertools.product(*(range(len(v)) for v in grid.values()))):
         point = {name: values[i] for (name, values), i in zip(grid.items(), place, strict=True)}
@@ -38,8 +44,15 @@ def assemble(
             if names:
                 pulls = np.arange(len(names)) * float(runs)
                 totals = {"pulls": pulls, "effective_pulls": pulls / 2}
-            arrays.append(summarise(regret, totals, keep_runs=False))
-    assembly = Assembly(Layout(grid, entries, names, {"runs": runs}))
+            t, r = np.meshgrid(rounds, np.arange(runs), indexing="ij")
+            values = {
+                "right": (r <= p) | (t >= 10),
+                "last": np.int32(2**24 + 1 + r + p),
+                "pulls": np.float32([(a + r) * t for a in range(3)]).swapaxes(0, 1),
+            }
+            arrays.append(summarise(regret, totals, keep_runs, {m: values[m] for m in measures}))
+    dimensions = {name: ("arm",) if name == "pulls" else () for name in measures}
+    assembly = Assembly(Layout(grid, entries, names, {"runs": runs, "seed": "0"}, dimensions))
     for index, each in enumerate(arrays):
         assembly.add(index, each)
     return Result(assembly.dataset())
