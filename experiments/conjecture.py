@@ -1,5 +1,6 @@
-"""Does BC-MP-TS grow like bound (7), as Komiyama et al. conjecture, or like the position-based one?
+"""Does BC-MP-TS grow like the Lai-Robbins bound, or like the position-based one?
 
+Komiyama et al. conjecture the first.
 The slope is the regret added over each tenfold of rounds, divided by ln 10.
 """
 
@@ -20,7 +21,7 @@ table = pd.DataFrame(
     {"slope": slopes.mean(0), "stderr": slopes.std(0, ddof=1) / size.runs**0.5},
     index=pd.Index(ends[1:], name="up to round"),
 )
-table["bound (7)"], table["position-based"] = conjectured, DISCOUNTED.bound().constant
+table["Lai-Robbins"], table["position-based"] = conjectured, DISCOUNTED.bound().constant
 show("Regret added for each unit of ln t", table)
 
 plot_with_conjecture(result, conjectured)

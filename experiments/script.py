@@ -40,10 +40,16 @@ def show(title, table):
 
 
 def plot_with_conjecture(result, constant):
-    """The curves, with bound (7) beside the tighter bound that a result draws itself."""
+    """The curves, with the Lai-Robbins bound beside the tighter one that a result draws."""
     _, ax = plt.subplots(figsize=(7, 4.2), layout="constrained")
     rounds = result.data["round"].values
-    ax.plot(rounds, constant * np.log(rounds), ":", color="black", label="bound (7), conjectured")
+    ax.plot(
+        rounds,
+        constant * np.log(rounds),
+        ":",
+        color="black",
+        label="Lai-Robbins bound, conjectured",
+    )
     result.plot(ax=ax)
     ax.set_ylim(0, 1.05 * ax.dataLim.ymax)  # the legend's corner is empty already
     ax.spines[["top", "right"]].set_visible(False)

@@ -153,7 +153,8 @@ class MultiPlay(ClickModel):
 
     def bound(self) -> bounds.Bound | None:
         env = self._in_float64()
-        discounts = env.discounts
+        discount = bounds.with_kinks(env.discount)
+        discounts = simplest_form(discount, env.arm_discount, self.arms, self.plays)
         if not isinstance(discounts, ByPosition):
             return None
         return bounds.discounted(env.means, discounts.rates, self.scanning)
