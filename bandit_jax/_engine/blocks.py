@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bandit_jax._engine.game import Record
 from bandit_jax._engine.hardware import Hardware
 from bandit_jax._engine.planning import Block, Task
 from bandit_jax._engine.programs import Inputs, Program
@@ -23,7 +24,7 @@ _MOST_GROWTH = 16
 class Harvest(NamedTuple):
     """What a part produced, with runs on the last axis of each array."""
 
-    curve: np.ndarray
+    records: Record
     fault: np.ndarray
     totals: dict[str, np.ndarray]
 
@@ -65,29 +66,29 @@ def run_block(
 ) -> list[Harvest]:
     """`task` is any of the block's. `on_progress` gets each share of the block as it is done."""
     carries = program.start(inputs)
-    left = np.iinfo(np.int32).max if task.leaps else int(task.rounds[-1]) // block.stride
-    elements = sum(part.lanes for part in block.parts) * task.width * block.stride
-    steps, done = max(_FIRST_SLICE_ELEMENTS / elements, 1), 0.0
-    while left:
+    elements = sum(part.lanes for part in block.parts) * task.width
+    steps, done, finished = max(_FIRST_SLICE_ELEMENTS / elements, 1), 0.0, False
+    while not finished:
         if stop.is_set():
             raise CancelledError
-        count, began = min(int(steps), left), time.perf_counter()
-        carries, reports = program.advance(
-            inputs, carries, np.full(len(inputs.schedule), count, np.int32)
+        count, began = (
+            np.full(len(inputs.schedule), min(steps, 2**30), np.int32),
+            time.perf_counter(),
         )
-        shares = np.asarray(reports[0][0])
+        carries, reports = program.advance(inputs, carries, count)
+        share = float(np.mean([report.done for report in reports]))
+        finished = all(np.all(np.asarray(report.finished)) for report in reports)
         steps = max(steps * min(_SLICE_SECONDS / (time.perf_counter() - began), _MOST_GROWTH), 1)
-        on_progress(float(shares.mean()) - done)
-        done = float(shares.mean())
-        if not task.leaps:
-            left -= count
-        elif shares.min() > 1 - 0.5 / block.parts[0].lanes:
-            break
+        on_progress(share - done)
+        done = share
 
     def joined(x: jax.Array) -> np.ndarray:
         return np.concatenate(np.asarray(x), axis=-1)
 
     return [
-        Harvest(joined(carry.curve)[: len(task.rounds)], *jax.tree.map(joined, tallies))
-        for carry, (_, tallies) in zip(carries, reports, strict=True)
+        Harvest(
+            jax.tree.map(lambda x: joined(x)[: len(task.rounds)], carry.records),
+            *jax.tree.map(joined, (report.fault, report.totals)),
+        )
+        for carry, report in zip(carries, reports, strict=True)
     ]

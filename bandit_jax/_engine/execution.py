@@ -12,12 +12,15 @@ import numpy as np
 
 from bandit_jax._engine import programs
 from bandit_jax._engine.blocks import Harvest, block_inputs, run_block
-from bandit_jax._engine.game import EXPLANATIONS, Fault, Game
+from bandit_jax._engine.faults import EXPLANATIONS, Fault
+from bandit_jax._engine.game import Game
 from bandit_jax._engine.hardware import Hardware, usable_cores
 from bandit_jax._engine.planning import Block, Task, plan
 from bandit_jax._engine.structure import Structure, fingerprint, holds_user_code, split
-from bandit_jax._xla.compiling import Style
+from bandit_jax._xla.compiling import fits_one_kernel
+from bandit_jax._xla.plain import is_plain
 from bandit_jax._xla.processes import gather_runs
+from bandit_jax._xla.targets import Target
 
 _BLOCKS_AHEAD_PER_WORKER = 16
 
@@ -27,6 +30,7 @@ class Outcome(NamedTuple):
 
     regret: np.ndarray
     totals: dict[str, np.ndarray]
+    measures: dict[str, np.ndarray]
 
 
 class _Running(NamedTuple):
@@ -46,7 +50,7 @@ def _first_ready(running: Sequence[_Running]) -> _Running | None:
 
 
 def make_task(name: str, game: Game, rounds: np.ndarray) -> Task:
-    return Task(name, *split(game), rounds, game.width, game.leaps)
+    return Task(name, *split(game), rounds, game.width, game.driver, game.cost)
 
 
 class Execution:
@@ -79,9 +83,13 @@ class Execution:
         structures = tuple(task.structure for task in leaders)
         varies = tuple(part.mixes_tasks for part in block.parts)
         identities = tuple(map(self._identity, structures))
-        leaps, size = leaders[0].leaps, (block.parts[0].lanes, leaders[0].width)
-        style = Style.of(self.hardware.is_cpu, None if leaps or identities != structures else size)
-        recipe = programs.Recipe(structures, identities, varies, leaps, block.stride, style)
+        driver, target = leaders[0].driver, Target.CPU if self.hardware.is_cpu else Target.GPU
+        if is_plain():
+            target = Target.PLAIN
+        elif target.is_cpu and not driver.queues and identities == structures:
+            narrow = fits_one_kernel(block.parts[0].lanes, leaders[0].width)
+            target = Target.CPU_KERNEL if narrow else target
+        recipe = programs.Recipe(structures, identities, varies, driver, target)
         inputs = block_inputs(block, tasks, self.seed, self.hardware)
         program = programs.request(recipe, inputs, self.hardware.devices, self._compiler)
         work = sum(tasks[s.task].work * len(s.runs) for part in block.parts for s in part.segments)
@@ -136,9 +144,18 @@ class Execution:
                     if larger := _larger_if_overflowed(task, harvest.fault[lanes], runs):
                         overflowed[index] = larger
                     if runs.start == 0:
-                        partial[index] = Outcome(np.empty((len(task.rounds), self.runs), "f4"), {})
-                    regret, totals = partial[index]
-                    regret[:, runs.start : runs.stop] = harvest.curve[:, lanes]
+                        partial[index] = Outcome(
+                            np.empty((len(task.rounds), self.runs), "f4"),
+                            {},
+                            {
+                                name: np.empty((*x.shape[:-1], self.runs), x.dtype)
+                                for name, x in harvest.records.measures.items()
+                            },
+                        )
+                    regret, totals, measures = partial[index]
+                    regret[:, runs.start : runs.stop] = harvest.records.regret[:, lanes]
+                    for name, values in harvest.records.measures.items():
+                        measures[name][..., runs.start : runs.stop] = values[..., lanes]
                     for name, values in harvest.totals.items():
                         totals[name] = totals.get(name, 0) + values[..., lanes].sum(-1, dtype=float)
                     if runs.stop == self.runs:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bandit_jax._engine.game import Driver
 from bandit_jax._engine.hardware import Hardware
 from bandit_jax._engine.structure import Structure
 
@@ -13,7 +14,6 @@ _VECTOR = 16  # float32 lanes in the widest CPU register
 _WIDE_ENOUGH_ALONE = 128  # with this many arms, one run fills the registers
 _WORKING_BYTES = 128  # an upper estimate, for each arm of each run
 _MOST_PARTS = 8
-_LONGEST_STRIDE = 250
 
 
 class Task(NamedTuple):
@@ -24,14 +24,8 @@ class Task(NamedTuple):
     numbers: list[Any]
     rounds: np.ndarray
     width: int
-    leaps: bool
-
-    @property
-    def work(self) -> float:
-        """The cost of one run, in rough proportion to its time."""
-        return float(self.rounds[-1]) ** (0.5 if self.leaps else 1) * (
-            1 if self.leaps else self.width
-        )
+    driver: Driver
+    work: float
 
 
 class Segment(NamedTuple):
@@ -49,7 +43,6 @@ class Part(NamedTuple):
 
 class Block(NamedTuple):
     parts: list[Part]
-    stride: int
 
 
 def _lanes(runs: int, ideal: int, width: int, hardware: Hardware, company: int) -> int:
@@ -77,12 +70,6 @@ def _parts(members: list[int], runs: int, lanes: int, shards: int) -> Iterator[P
         yield Part(segments, lanes, len(members) > 1)
 
 
-def _stride(task: Task, hardware: Hardware) -> int:
-    if hardware.is_cpu or task.leaps:
-        return 1
-    return max(n for n in range(1, _LONGEST_STRIDE + 1) if task.rounds[-1] % n == 0)
-
-
 def plan(tasks: Sequence[Task], runs: int, hardware: Hardware) -> list[Block]:
     """Narrow tasks that differ only in numbers share a batch. On a GPU, batches that are still
     narrow share a program, in which their kernels can overlap."""
@@ -94,23 +81,25 @@ def plan(tasks: Sequence[Task], runs: int, hardware: Hardware) -> list[Block]:
     unfilled: dict[bytes, tuple[Block, float]] = {}
     for (_, rounds), members in groups.items():
         task = tasks[members[0]]
-        size = 8 * len(task.rounds) + (_WORKING_BYTES * task.width if not task.leaps else 1024)
-        if task.leaps and not hardware.is_cpu:
+        size = 8 * len(task.rounds) + (
+            _WORKING_BYTES * task.width if not task.driver.queues else 1024
+        )
+        if task.driver.queues and not hardware.is_cpu:
             size += _WORKING_BYTES * task.width
-        ideal = hardware.ideal_lanes(task.width, task.leaps, size)
+        ideal = hardware.ideal_lanes(task.width, task.driver.queues, size)
         batches = [[member] for member in members]
         if len(members) > 1 and runs < ideal * hardware.shards // (4 if hardware.is_cpu else 1):
             size += sum(number.nbytes for number in task.numbers)
-            ideal, batches = hardware.ideal_lanes(task.width, task.leaps, size), [members]
+            ideal, batches = hardware.ideal_lanes(task.width, task.driver.queues, size), [members]
         lanes = _lanes(len(batches[0]) * runs, ideal, task.width, hardware, len(batches))
 
         for part in (p for batch in batches for p in _parts(batch, runs, lanes, hardware.shards)):
             block, fill = unfilled.get(rounds, (None, 1.0))
-            can_share = not (hardware.is_cpu or task.leaps)
+            can_share = not (hardware.is_cpu or task.driver.queues)
             if not (
                 can_share and block and fill + lanes / ideal <= 1 and len(block.parts) < _MOST_PARTS
             ):
-                block, fill = Block([], _stride(task, hardware)), 0.0
+                block, fill = Block([]), 0.0
                 blocks.append(block)
             block.parts.append(part)
             if can_share:

@@ -11,10 +11,11 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from bandit_jax._engine.drivers import lockstep as rounds
-from bandit_jax._engine.drivers import queue as leaps
-from bandit_jax._engine.structure import Lanes, Structure
-from bandit_jax._xla.compiling import Lowered, Style, in_one_kernel
+from bandit_jax._engine.game import Driver
+from bandit_jax._engine.lanes import Lanes
+from bandit_jax._engine.structure import Structure
+from bandit_jax._xla.compiling import Lowered, in_one_kernel
+from bandit_jax._xla.targets import Target
 from bandit_jax.random.bits import child
 
 # A CPU program holds up to 400 of the 65,530 memory maps that Linux allows. Past those, XLA aborts.
@@ -43,9 +44,8 @@ class Recipe(NamedTuple):
     structures: tuple[Structure, ...]
     identities: tuple[Hashable, ...]
     varies: tuple[bool, ...]
-    leaps: bool
-    stride: int
-    style: Style
+    driver: Driver
+    target: Target
 
 
 @cache
@@ -67,12 +67,18 @@ def _on_each_device(function: Callable[..., Any], placement: NamedSharding, **op
 def lower(
     recipe: Recipe, inputs: Inputs, devices: tuple[jax.Device, ...], platform: str | None = None
 ) -> list[Lowered]:
-    driver: Any = leaps if recipe.leaps else rounds
+    driver = recipe.driver
 
     def parts(inputs: Inputs) -> list[Lanes]:
         fields = zip(recipe.structures, recipe.varies, inputs.numbers, inputs.runs, strict=True)
         return [
-            Lanes.of(structure, (varies,) * len(numbers), numbers, child(inputs.seed, runs))
+            Lanes.of(
+                structure,
+                (varies,) * len(numbers),
+                numbers,
+                child(inputs.seed, runs),
+                recipe.target,
+            )
             for structure, varies, numbers, runs in fields
         ]
 
@@ -81,8 +87,8 @@ def lower(
 
     def advance(inputs: Inputs, carries: Any, steps: jax.Array) -> Any:
         lanes, schedule = parts(inputs), inputs.schedule
-        loop = partial(driver.advance, lanes, schedule, stride=recipe.stride)
-        if recipe.style is Style.ONE_KERNEL:
+        loop = partial(driver.advance, lanes, schedule)
+        if recipe.target is Target.CPU_KERNEL:
             loop = partial(in_one_kernel, loop)
         carries = loop(carries, steps)
         return carries, [driver.report(p, schedule, c) for p, c in zip(lanes, carries, strict=True)]
@@ -93,10 +99,10 @@ def lower(
     advancing = _on_each_device(advance, placement, donate_argnums=1).trace(
         inputs, starting.out_info, steps
     )
-    stages = [Lowered.of(traced, recipe.style, platform) for traced in (starting, advancing)]
+    stages = [Lowered.of(traced, recipe.target, platform) for traced in (starting, advancing)]
     if stages[1].can_compile:
         return stages
-    return lower(recipe._replace(style=Style.SHORT_KERNELS), inputs, devices, platform)
+    return lower(recipe._replace(target=Target.CPU), inputs, devices, platform)
 
 
 def compile_program(stages: Sequence[Lowered]) -> Program:

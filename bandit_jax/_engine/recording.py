@@ -4,8 +4,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from jaxtyping import Array, Int
 
 from bandit_jax._support.checks import real_array
+
+Schedule = Int[Array, " records"]
 
 _DEFAULT_COUNT = 100
 _PADDED_MULTIPLE = 128

@@ -1,21 +1,24 @@
 """One run as a pure function."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Bool, Float, Key
 
-from bandit_jax._engine.drivers import lockstep as rounds
-from bandit_jax._engine.drivers import queue as leaps
-from bandit_jax._engine.game import Fault, make_game
+from bandit_jax._engine.faults import Fault
+from bandit_jax._engine.game import Game, Record
+from bandit_jax._engine.hardware import require_memory
+from bandit_jax._engine.joining import make_game
+from bandit_jax._engine.lanes import Lanes
+from bandit_jax._engine.measuring import Measures
 from bandit_jax._engine.recording import requested_rounds, schedule
-from bandit_jax._engine.structure import Lanes, Structure, split
+from bandit_jax._engine.structure import split
 from bandit_jax._support.checks import MAX_HORIZON, whole_number
+from bandit_jax._xla.targets import Target, for_any_platform
+from bandit_jax._xla.widening import widening
 from bandit_jax.random.bits import Words, words
 
 
@@ -27,43 +30,22 @@ class Rollout(NamedTuple):
     ok: Bool[Array, ""]
 
 
-def _many(
-    play: Callable[[Lanes], Any], structure: Structure, varies: tuple[bool, ...]
-) -> Callable[[list[Array], Words], Any]:
-    """`play` over a batch of runs. Each `vmap` around it widens that batch, so that users' own
-    batching gets the engine's layout."""
-    batch = custom_vmap(lambda numbers, keys: play(Lanes.of(structure, varies, numbers, keys)))
+def _play_out(game: Game, key: Key[Array, ""], recorded: np.ndarray) -> tuple[Record, Array]:
+    """One run's records, and whether it had no fault."""
+    driver, (structure, numbers) = game.driver, split(game)
 
-    @batch.def_vmap
-    def widen(size: int, batched: Any, numbers: list[Array], keys: Words) -> tuple[Any, Any]:
-        count = keys[0].shape[-1]
+    def batch(varies: tuple[bool, ...], target: Target, numbers: list[Array], keys: Words) -> Any:
+        lanes, plan = Lanes.of(structure, varies, numbers, keys, target), schedule(recorded)
+        plan, steps = jnp.asarray(plan), jnp.int32(2**31 - 1)
+        (carry,) = driver.advance([lanes], plan, [driver.start(lanes, plan)], steps)
+        records = jax.tree.map(lambda x: jnp.moveaxis(x[: len(recorded)], -1, 0), carry.records)
+        return records, driver.report(lanes, plan, carry).fault
 
-        def merged(x: Array, outer: bool, inner: bool) -> Array:
-            if not (outer or inner):
-                return x
-            x = x if outer else x[None]
-            x = x if inner else x[:, None]
-            return jnp.broadcast_to(x, (size, count, *x.shape[2:])).reshape(
-                size * count, *x.shape[2:]
-            )
-
-        wider = tuple(a or b for a, b in zip(batched[0], varies, strict=True))
-        out = _many(play, structure, wider)(
-            list(map(merged, numbers, batched[0], varies)),
-            (merged(keys[0], batched[1][0], True), merged(keys[1], batched[1][1], True)),
-        )
-        out = jax.tree.map(lambda x: x.reshape(size, count, *x.shape[1:]), out)
-        return out, jax.tree.map(lambda _: True, out)
-
-    return batch
-
-
-def _play_out(driver: Any, recorded: np.ndarray, lanes: Lanes) -> tuple[Array, Array]:
-    plan = jnp.asarray(schedule(recorded))
-    steps = int(recorded[-1]) if driver is rounds else np.iinfo(np.int32).max
-    (carry,) = driver.advance([lanes], plan, [driver.start(lanes, plan)], steps)
-    fault, _ = driver.report(lanes, plan, carry)[1]
-    return carry.curve[: len(recorded)].T, fault
+    play = widening(lambda varies, *args: for_any_platform(partial(batch, varies), *args))
+    alone = jax.custom_jvp(lambda numbers, key: play(numbers, key))
+    alone.defjvp(_refuse_derivative)
+    records, fault = alone(numbers, words(key))
+    return records, fault == Fault.NONE
 
 
 def _refuse_derivative(*_: Any) -> Any:
@@ -88,11 +70,37 @@ def rollout(
     wanted = requested_rounds(record_at, horizon)
     recorded = np.union1d(wanted, [horizon])
     game = make_game(env, policy, horizon)
-    structure, numbers = split(game)
-    play = partial(_play_out, leaps if game.leaps else rounds, recorded)
-    alone = jax.custom_jvp(lambda *args: _many(play, structure, (False,) * len(numbers))(*args))
-    alone.defjvp(_refuse_derivative)
-    curve, fault = alone(numbers, tuple(word[None] for word in words(key)))
-    ok = fault[0] == Fault.NONE
-    curve = jnp.where(ok & (game.has_curve | (recorded == horizon)), curve[0], jnp.nan)
+    records, ok = _play_out(game, key, recorded)
+    curve = jnp.where(ok & (game.has_curve | (recorded == horizon)), records.regret, jnp.nan)
     return Rollout(curve[-1], curve[np.searchsorted(recorded, wanted)], ok)
+
+
+def _whole_step(step: Any) -> Any:
+    return step
+
+
+def trace(env: Any, policy: Any, key: Key[Array, ""], *, horizon: int) -> Any:
+    """Every step of the run that `rollout` plays with this key, stacked along a first axis.
+
+    This is a pure function, for your own `jit` and `vmap`. If the run had a fault, such as an
+    invalid slate, its `regret` is NaN.
+
+    Args:
+        env: The environment.
+        policy: One policy.
+        key: The run's key. Run i of `simulate` has `run_keys(seed, runs)[i]`.
+        horizon: The number of rounds. Memory grows with it.
+
+    >>> import bandit_jax as bj
+    >>> env = bj.MultiPlay([0.7, 0.5, 0.3], plays=2)
+    >>> trace(env, bj.MPTS(), jax.random.key(0), horizon=50).slate.shape
+    (50, 2)
+    """
+    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+    game = make_game(env, policy, horizon, Measures((("step", _whole_step),)))
+    forms = jax.eval_shape(lambda key: _play_out(game, key, np.array([horizon]))[0], key)
+    size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(forms))
+    require_memory(3 * size * horizon, "the trace", "use simulate, with measure= and record_at=")
+    records, ok = _play_out(game, key, np.arange(1, horizon + 1))
+    steps = records.measures["step"]
+    return steps._replace(regret=jnp.where(ok, steps.regret, jnp.nan))

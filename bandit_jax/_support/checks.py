@@ -17,6 +17,8 @@ from bandit_jax._xla.tracing import is_traced
 
 MAX_HORIZON = 2 * 10**9  # rounds are counted in int32
 MAX_RUNS = 10**8
+MAX_ARMS = 10**6
+MAX_PLAYS = 1000
 
 
 def array_library(*trees: Any) -> Any:

@@ -11,6 +11,8 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from bandit_jax._xla.plain import is_plain
+
 T = TypeVar("T")
 
 
@@ -40,6 +42,8 @@ mlir.register_lowering(_stored, lambda _, x: [x])
 
 def stored(tree: T) -> T:
     """Compute each array once and keep it in memory. This changes speed, never values."""
+    if is_plain():
+        return tree
     return jax.tree.map(lambda x: _stored.bind(jnp.asarray(x)), tree)
 
 
@@ -48,6 +52,8 @@ def stored_pair(first: jax.Array, second: jax.Array) -> tuple[jax.Array, jax.Arr
 
     A CPU kernel has one output, so they travel as the two halves of a complex number.
     """
+    if is_plain():
+        return first, second
 
     def cast(x: jax.Array, dtype: Any) -> jax.Array:
         return x if x.dtype == dtype else lax.bitcast_convert_type(x, dtype)

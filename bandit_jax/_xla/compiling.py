@@ -1,7 +1,6 @@
 """What XLA is told about a program. None of it changes a result."""
 
 import contextlib
-import enum
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,8 +10,11 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from bandit_jax._xla.barriers import plain_barriers
+from bandit_jax._xla.targets import Target
 
 _MOST_FUSED_RUNS, _MOST_FUSED_ARMS = 16, 32
+# One kernel can abort the process, so a version is listed only once `make matrix` has passed on it.
+_ONE_KERNEL_VERSIONS = {"0.10.2", "0.11.1", "0.12.2"}
 # XLA runs these outside its kernels, or in libraries.
 _UNFUSABLE = re.compile(
     r"hlo\.(scatter|sort|top_k|custom_call|composite|fft|dot_general|convolution|reduce_window|"
@@ -20,48 +22,41 @@ _UNFUSABLE = re.compile(
 )
 
 
-class Style(enum.Enum):
-    """On a CPU, a round is `SHORT_KERNELS`, each across a block's runs. Starting them would take
-    most of a narrow block's time, so there the whole loop becomes `ONE_KERNEL`."""
+def fits_one_kernel(runs: int, arms: int) -> bool:
+    """Whether one kernel pays for a block of this size, on a JAX that is known to survive it."""
+    is_tested = jax.__version__ in _ONE_KERNEL_VERSIONS
+    return is_tested and runs <= _MOST_FUSED_RUNS and arms <= _MOST_FUSED_ARMS
 
-    ACCELERATOR, SHORT_KERNELS, ONE_KERNEL = range(3)
 
-    @classmethod
-    def of(cls, is_cpu: bool, fusable: tuple[int, int] | None = None) -> "Style":
-        """`fusable` gives the runs and arms of a block whose operations are all known."""
-        if not is_cpu:
-            return cls.ACCELERATOR
-        if fusable and fusable[0] <= _MOST_FUSED_RUNS and fusable[1] <= _MOST_FUSED_ARMS:
-            return cls.ONE_KERNEL
-        return cls.SHORT_KERNELS
-
-    @property
-    def options(self) -> dict[str, Any] | None:
-        if self is Style.ACCELERATOR:
-            return None
-        # Each core has its own block, so splitting a kernel between cores only adds waiting.
-        passes = "cpu-parallel-task-assigner"
-        if self is Style.SHORT_KERNELS:
-            # The first would remove the barriers of `stored`, and the second fails on them.
-            passes += ",cse_barrier_expander,small-while-loop-hoisting"
-        return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": passes}
+def options(target: Target) -> dict[str, Any]:
+    if not target.is_cpu:
+        return {}
+    # Each core has its own block, so splitting a kernel between cores only adds waiting.
+    passes = "cpu-parallel-task-assigner"
+    if target is Target.CPU:
+        # The first would remove the barriers of `stored`, and the second fails on them.
+        passes += ",cse_barrier_expander,small-while-loop-hoisting"
+    return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": passes}
 
 
 class Lowered(NamedTuple):
     stage: Any
-    style: Style
+    target: Target
 
     @classmethod
-    def of(cls, traced: Any, style: Style, platform: str | None = None) -> "Lowered":
-        with plain_barriers() if style is Style.SHORT_KERNELS else contextlib.nullcontext():
-            return cls(traced.lower(lowering_platforms=platform and (platform,)), style)
+    def of(cls, traced: Any, target: Target, platform: str | None = None) -> "Lowered":
+        with plain_barriers() if target is Target.CPU else contextlib.nullcontext():
+            return cls(traced.lower(lowering_platforms=platform and (platform,)), target)
 
     @property
     def can_compile(self) -> bool:
-        return self.style is not Style.ONE_KERNEL or not _UNFUSABLE.search(self.stage.as_text())
+        return self.target is not Target.CPU_KERNEL or not _UNFUSABLE.search(self.stage.as_text())
 
     def compile(self) -> Callable[..., Any]:
-        return self.stage.compile(self.style.options)
+        try:
+            return self.stage.compile(options(self.target))
+        except (jax.errors.JaxRuntimeError, ValueError):  # a newer XLA may reject an option
+            return self.stage.compile()
 
 
 def in_one_kernel(function: Callable[..., Any], *args: Any) -> Any:

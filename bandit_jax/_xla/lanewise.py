@@ -12,6 +12,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 
+from bandit_jax._xla.plain import is_plain
+
 UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
@@ -39,7 +41,7 @@ def lanewise(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def wrapper(*args: Any) -> Any:
-        return differentiable(*args)
+        return function(*args) if is_plain() else differentiable(*args)
 
     return wrapper
 

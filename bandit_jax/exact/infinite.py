@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bandit_jax._engine.joining import make_game
 from bandit_jax._xla.tracing import eager_float64
 from bandit_jax.infinite import theory
 from bandit_jax.infinite.rules.cbt import CBT
@@ -86,7 +87,7 @@ def regret(env: Any, rule: Any, horizon: int) -> float:
             "with infinitely many arms, exact_regret takes CBT, TwoTarget, SRun or FFailure with "
             f"Bernoulli losses, and not {type(rule).__name__} on this problem: use simulate"
         )
-    rule = env.game(rule, horizon).policy
+    rule = make_game(env, rule, horizon).policy
     width = -(-(_most_failures(rule, horizon) + 2) // 64) * 64
     if horizon > _MOST_ROUNDS or horizon * width > _MOST_CELLS:
         raise ValueError(f"exact regret is out of reach for {horizon:,} rounds: use simulate")

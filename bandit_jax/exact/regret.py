@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from bandit_jax._engine.game import make_game
+from bandit_jax._engine.joining import make_game
 from bandit_jax._support.checks import MAX_HORIZON, is_traced, whole_number
 from bandit_jax.exact import infinite, multiplay
 from bandit_jax.gradients.parameters import Parameter, real_parameters, values_of, with_values
@@ -99,7 +99,7 @@ def exact_regret(env: Any, policy: Any, *, horizon: int) -> Any:
     14.585
     """
     horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-    if not make_game(env, policy, horizon).leaps:
+    if not make_game(env, policy, horizon).driver.queues:
         return _multiplay(env, policy, horizon)
     if is_traced(env, policy):
         raise TypeError(_NO_DERIVATIVE)

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from bandit_jax._engine.execution import Execution, make_task
-from bandit_jax._engine.game import make_game
 from bandit_jax._engine.hardware import require_memory
+from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.planning import Task
 from bandit_jax._support.checks import MAX_RUNS, whole_number
 from bandit_jax._xla.processes import on_all
@@ -101,8 +101,8 @@ def run_cells(
         attrs |= {"versions": describe(_versions()), "x64": int(jax.enable_x64.value)}
         layout = Layout(grid, entries, names.pop() if len(names) == 1 else None, attrs)
         arms = (
-            max(task.width for task in tasks if not task.leaps)
-            if not all(t.leaps for t in tasks)
+            max(task.width for task in tasks if not task.driver.queues)
+            if not all(t.driver.queues for t in tasks)
             else 0
         )
         require_room(layout.curves, runs, len(layout.rounds), arms, keep_runs)

@@ -8,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from bandit_jax._engine.game import EXPLANATIONS, Fault, blaming, make_game
+from bandit_jax._engine.faults import EXPLANATIONS, Fault
 from bandit_jax._engine.hardware import require_memory
+from bandit_jax._engine.joining import make_game
+from bandit_jax._engine.slate_game import SlateGame
 from bandit_jax._engine.structure import Structure, split
+from bandit_jax._engine.vetting import blaming
 from bandit_jax.experiment.simulation import simulate
 from bandit_jax.multiplay.environments import ClickModel, MultiPlay
-from bandit_jax.multiplay.game import SlateGame
 from bandit_jax.random.bits import Words, child, seed_words
 
 _RUNS, _HORIZON = 512, 64
@@ -45,10 +47,10 @@ def _play(game: SlateGame, key: Words) -> _Trace:
         log_prob = jnp.zeros(())
         if hasattr(game.policy, "log_prob"):
             with blaming(game.policy):
-                log_prob = jnp.asarray(game.policy.log_prob(learned, game.setting(run), slate))
+                log_prob = jnp.asarray(game.policy.log_prob(learned, game.setting(run, t), slate))
                 if log_prob.shape:
                     raise ValueError(f"log_prob returned shape {log_prob.shape}, not one number")
-        return game.play(run, t, slate, learned)[0], (slate, jnp.isfinite(log_prob))
+        return game.answer(run, t, slate, learned)[0], (slate, jnp.isfinite(log_prob))
 
     rounds = jnp.arange(1, _HORIZON + 1, dtype=jnp.int32)
     run, history = jax.lax.scan(one_round, game.start(key), rounds)
@@ -103,7 +105,7 @@ def _slate_fault(game: SlateGame, env: Any) -> str | None:
     if not trace.finite_log_prob.all():
         t = np.argmin(trace.finite_log_prob.all(axis=0)) + 1
         return f"gave its own slate a log_prob that is not finite, in round {t}"
-    if isinstance(env, ClickModel) and not getattr(game.policy, "is_told_best_slate", False):
+    if isinstance(env, ClickModel) and not getattr(game.policy, "clairvoyant", False):
         mirror = program(split(make_game(_mirrored(env), game.policy, _HORIZON))[1])
         if mirror.fault.any():
             return EXPLANATIONS[int(mirror.fault.max())]

@@ -19,7 +19,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def cell_key(fingerprint: str, task: Task, *settings: Any) -> str:
-    digest = hashlib.sha256(repr((FORMAT_VERSION, fingerprint, task.leaps, settings)).encode())
+    digest = hashlib.sha256(repr((FORMAT_VERSION, fingerprint, settings)).encode())
     for array in (task.rounds, *task.numbers):
         digest.update(repr(array.shape).encode() + array.tobytes())
     return digest.hexdigest()[:40]

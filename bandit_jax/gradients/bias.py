@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from bandit_jax._engine.game import make_game
+from bandit_jax._engine.joining import make_game
+from bandit_jax._engine.slate_game import SlateGame
 from bandit_jax._support.checks import PROBABILITY
 from bandit_jax.gradients.parameters import Parameter, is_real, values_of, with_values
-from bandit_jax.multiplay.game import SlateGame
 from bandit_jax.protocols.policy import Feedback
 
 
@@ -31,7 +31,7 @@ def obstacle(pair: Any, parameter: Parameter) -> str | None:
         return None  # a policy is never shown these
 
     run = game.start((jnp.uint32(0), jnp.uint32(0)))
-    setting, t, key = game.setting(run), jnp.int32(1), jax.random.key(0)
+    setting, t, key = game.setting(run, jnp.int32(1)), jnp.int32(1), jax.random.key(0)
     slate = jnp.arange(game.plays, dtype=jnp.int32)
     if parameter.owner == "policy" and parameter.name in getattr(policy, "unscored", lambda _: ())(
         setting

@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
-from bandit_jax._engine.game import make_game
 from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.structure import Structure, holds_user_code, split
 from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, Range, whole_number
-from bandit_jax._xla.compiling import Lowered, Style
+from bandit_jax._xla.compiling import Lowered
+from bandit_jax._xla.targets import Target
 from bandit_jax.experiment.simulation import simulate
 from bandit_jax.gradients.bias import obstacle, on_edge
 from bandit_jax.gradients.parameters import (
@@ -57,7 +58,7 @@ def _score_program(
         return score_gradients(structure.build(numbers), varied, child(seed, runs), horizon)
 
     traced = jax.jit(block).trace(structure.shapes, seed_words(0), np.zeros(lanes, np.int32))
-    return Lowered.of(traced, Style.of(Hardware.present().is_cpu)).compile()
+    return Lowered.of(traced, Target.CPU if Hardware.present().is_cpu else Target.GPU).compile()
 
 
 _cached_score_program = lru_cache(16)(_score_program)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float, Key
 
-from bandit_jax._engine.game import make_game
+from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.rollout import rollout
 from bandit_jax._engine.structure import Structure, holds_user_code, split
 from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, is_traced, whole_number

@@ -9,6 +9,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from bandit_jax._engine.joining import make_game
 from bandit_jax._support.checks import PROBABILITY, Range
 from bandit_jax.multiplay.environments import ClickModel
 
@@ -79,7 +80,7 @@ def with_values(pair: Any, parameters: Sequence[Parameter], values: Sequence[Any
 
 def filled_in(env: Any, policy: Any, horizon: int) -> Any:
     """The policy with the defaults that depend on the problem turned into numbers."""
-    return env.game(policy, horizon).policy
+    return make_game(env, policy, horizon).policy
 
 
 def to_unbounded(value: Any, allowed: Range) -> np.ndarray:

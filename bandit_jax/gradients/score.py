@@ -13,11 +13,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from bandit_jax._engine.game import Fault, make_game
+from bandit_jax._engine.faults import Fault
+from bandit_jax._engine.joining import make_game
+from bandit_jax._engine.slate_game import Run, SlateGame
+from bandit_jax._engine.structure import in_float32
 from bandit_jax._xla.batching import map_runs
 from bandit_jax.gradients.parameters import Parameter, is_real, values_of, with_values
-from bandit_jax.multiplay.game import Run, SlateGame
-from bandit_jax.multiplay.instances import Coins
 from bandit_jax.ops import Sum
 from bandit_jax.random.bits import Words
 
@@ -48,14 +49,6 @@ def _held(tree: Any) -> Any:
     return jax.tree.map(lambda x: lax.stop_gradient(x) if eqx.is_inexact_array(x) else x, tree)
 
 
-def _click_log_prob(coins: Coins) -> Float[Array, ""]:
-    log_prob = jnp.float32(0)
-    for chance, heads, mattered in coins:
-        likelihood = jnp.where(heads, chance, 1 - chance)
-        log_prob += sum(jnp.log(jnp.where(mattered & (likelihood > 0), likelihood, 1)))
-    return log_prob
-
-
 def _scored_round(game: SlateGame, run: Run, t: Array) -> tuple[Run, Array, Array, Array]:
     """The round, its gap, and the scores of its slate and of its clicks."""
     fixed = _held(run)
@@ -70,9 +63,14 @@ def _scored_round(game: SlateGame, run: Run, t: Array) -> tuple[Run, Array, Arra
     selected = jax.tree.map(revived, run.learned, fixed.learned, selected)
     slate_score = jnp.float32(0)
     if hasattr(game.policy, "log_prob"):
-        slate_score = jnp.float32(game.policy.log_prob(selected, game.setting(run), slate))
-    run, response = game.play(run, t, slate, selected)
-    return run, response.gap, slate_score, _click_log_prob(response.coins)
+        slate_score = jnp.float32(game.policy.log_prob(selected, game.setting(run, t), slate))
+    run, (_, _, response) = game.answer(run, t, slate, selected)
+    return (
+        run,
+        response.gap,
+        slate_score,
+        jnp.float32(0 if response.log_prob is None else response.log_prob),
+    )
 
 
 def _surrogate(game: Any, keys: Words, horizon: int) -> tuple[Array, Array]:
@@ -109,9 +107,7 @@ def score_gradients(
         ]
         env, policy = with_values(pair, parameters, values)
         game = make_game(env, policy, horizon)
-        game = jax.tree.map(
-            lambda x: jnp.asarray(x) if eqx.is_array(x) else x, game.in_float32(game)
-        )
+        game = jax.tree.map(lambda x: jnp.asarray(x) if eqx.is_array(x) else x, in_float32(game))
         return _surrogate(game, keys, horizon)
 
     values = [jnp.asarray(value, jnp.float32) for value in values_of(pair, parameters)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
-from bandit_jax._engine.game import make_game
+from bandit_jax._engine.joining import make_game
 from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, whole_number
 from bandit_jax.experiment.progress import progress_bar
 from bandit_jax.gradients.descent import Descent, Step, last_quarter, starting_points
@@ -19,7 +19,7 @@ from bandit_jax.gradients.parameters import (
     values_of,
     with_values,
 )
-from bandit_jax.multiplay.environments import RandomInstances
+from bandit_jax.multiplay.random_instances import RandomInstances
 from bandit_jax.results.result import Comparison
 from bandit_jax.results.statistics import interval, standard_error
 
@@ -103,7 +103,7 @@ def tune(
     steps, family = whole_number("steps", steps, 1, 10**6), _family(env)
     games = [make_game(member, policy, horizon) for member in family]
     if runs is None:
-        cost = horizon**0.5 * 32 if games[0].leaps else horizon * games[0].width
+        cost = horizon**0.5 * 32 if games[0].driver.queues else horizon * games[0].width
         runs = int(np.clip(_ARM_ROUNDS_PER_STEP // cost, *_RUNS_PER_STEP))
     runs = max(whole_number("runs", runs, 2, MAX_RUNS) // len(family), 2)
 

@@ -7,7 +7,8 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from bandit_jax._engine.game import blaming, require_methods
+from bandit_jax._engine.measuring import Measures
+from bandit_jax._engine.vetting import blaming, require_methods
 from bandit_jax._support.checks import NON_NEGATIVE, is_traced, real_array
 from bandit_jax.infinite import theory
 from bandit_jax.infinite.arm_sources import Drawn, Pooled
@@ -82,7 +83,7 @@ class InfiniteArms(eqx.Module):
         tail = 1 + 8 / self.prior.beta**2  # the smaller β is, the more runs differ
         return 256 + tail * self.bound().at(horizon) / cost
 
-    def game(self, rule: Rule, horizon: int) -> InfiniteGame:
+    def game(self, rule: Rule, horizon: int, measures: Measures) -> InfiniteGame:
         supply = Drawn(self.prior, self.losses.prepared(self.prior.high))
         return _game(self, rule, Knowledge(horizon, self.prior, self.losses), supply, self.skip)
 
@@ -132,5 +133,5 @@ class ArmPool(eqx.Module):
     def likely_arms(self, horizon: int) -> int:
         return len(self.supply.means)
 
-    def game(self, rule: Rule, horizon: int) -> InfiniteGame:
+    def game(self, rule: Rule, horizon: int, measures: Measures) -> InfiniteGame:
         return _game(self, rule, Knowledge(horizon, None, None), self.supply, False)

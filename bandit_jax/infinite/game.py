@@ -8,7 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax._engine.game import Fault, LeapingGame, blaming
+from bandit_jax._engine.drivers.queue import LeapingGame
+from bandit_jax._engine.faults import Fault
+from bandit_jax._engine.vetting import blaming
 from bandit_jax._support.checks import parameters_hold
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.elementary import positive_log

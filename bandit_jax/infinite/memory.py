@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax._engine.game import LeapingGame
+from bandit_jax._engine.drivers.queue import LeapingGame
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.scratch import read, rows_in, scratch, write
 from bandit_jax.ops import largest, take

@@ -1,23 +1,39 @@
 """The click models that users build."""
 
 import abc
-from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Key
+from jaxtyping import Array, Bool, Float, Key
 
-from bandit_jax._support.checks import PROBABILITY, array_library, real_array, whole_number
+from bandit_jax._engine.structure import in_float32
+from bandit_jax._support.checks import (
+    MAX_ARMS,
+    MAX_PLAYS,
+    PROBABILITY,
+    array_library,
+    real_array,
+    whole_number,
+)
+from bandit_jax._support.overrides import holds
 from bandit_jax.multiplay import bounds
-from bandit_jax.multiplay.game import SlateGame
 from bandit_jax.multiplay.instances import CascadeInstance, DiscountedInstance, Instance
+from bandit_jax.multiplay.luck import Luck
 from bandit_jax.multiplay.slates import exact_best
+from bandit_jax.protocols import (
+    ByTable,
+    Environment,
+    Positions,
+    Response,
+    Round,
+    RoundKey,
+    Slate,
+    Truth,
+)
 from bandit_jax.protocols.discounts import ByPosition, Discounts, simplest_form
-
-MAX_ARMS = 10**6
-MAX_PLAYS = 1000
 
 
 def _rates(name: str, value: Any, shapes: dict[tuple[int, ...], str]) -> Any:
@@ -41,7 +57,7 @@ def _rate_list(name: str, value: Any, each: str, most: int) -> Any:
     return array
 
 
-class ClickModel(eqx.Module):
+class ClickModel(Environment):
     """K arms with Bernoulli `means`, of which `plays` are shown. `names` labels the arms."""
 
     means: Float[Array, " K"]
@@ -71,8 +87,31 @@ class ClickModel(eqx.Module):
         """The slate with the largest expected reward."""
         return self.instance().best
 
-    def game(self, policy: Any, horizon: int) -> SlateGame:
-        return SlateGame.of(self, self.instance(), policy, horizon)
+    def prepared(self) -> Environment:
+        played = ("init", "step", "truth", "positions", "is_best_set", "in_range")
+        return self.instance() if holds(self, "prepared", *played) else self
+
+    def _running(self) -> Instance:
+        """For a subclass or another environment that calls the methods below."""
+        return jax.tree.map(jnp.asarray, in_float32(self.instance()))
+
+    def init(self, key: Key[Array, ""]) -> Luck:
+        return self._running().init(key)
+
+    def step(self, state: Luck, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Luck]:
+        return self._running().step(state, t, slate, key)
+
+    def truth(self, state: Luck, t: Round) -> Truth:
+        return self._running().truth(state, t)
+
+    def positions(self, state: Luck, t: Round) -> Positions:
+        return self._running().positions(state, t)
+
+    def is_best_set(self, state: Luck, t: Round, slate: Slate) -> Bool[Array, ""] | None:
+        return self._running().is_best_set(state, t, slate)
+
+    def in_range(self, state: Luck) -> Bool[Array, ""]:
+        return self._running().in_range(state)
 
     def _in_float64(self) -> Any:
         """A copy that has passed through JAX holds JAX arrays, on which NumPy would not compute."""
@@ -144,9 +183,14 @@ class MultiPlay(ClickModel):
         env = self._in_float64()
         discounts = env.discounts
         best = exact_best(env.means, discounts)
+        offsets = None
+        if isinstance(discounts, ByTable):
+            table = array_library(env).asarray(discounts.table)
+            offsets = table - table[np.arange(self.plays - 1), best[:-1], None]
         return DiscountedInstance(
             **env._common(best),
             discounts=discounts,
+            table_offsets=offsets,
             best_reach=discounts.reach(best),
             scanning=self.scanning,
         )
@@ -182,6 +226,7 @@ class PositionBased(ClickModel):
         return DiscountedInstance(
             **env._common(exact_best(env.means, discounts), env.examination),
             discounts=discounts,
+            table_offsets=None,
             best_reach=env.examination,
             scanning=False,
         )
@@ -212,7 +257,7 @@ class CascadeClick(ClickModel):
         ranking = exact_best(env.means, ByPosition(stop))
         common = env._common(ranking, stop if env.stop.ndim else None)
         unsatisfied = xp.cumprod(xp.append(1.0, 1 - stop * common["best_means"]))[:-1]
-        return CascadeInstance(**common, discounts=None, stop=stop, best_unsatisfied=unsatisfied)
+        return CascadeInstance(**common, stop=stop, best_unsatisfied=unsatisfied)
 
     def bound(self) -> bounds.Bound | None:
         env = self._in_float64()
@@ -220,25 +265,3 @@ class CascadeClick(ClickModel):
             return None
         constant = bounds.cascade_constant(env.means, self.plays)
         return bounds.Bound("cascade bound", "asymptotic", constant)
-
-
-class RandomInstances(eqx.Module):
-    """A click model drawn afresh for each run, for Bayesian regret.
-
-    `draw` is a traceable function from a key to a model. Run i meets the same model under every
-    policy.
-
-    >>> family = RandomInstances(lambda key: MultiPlay(jax.random.uniform(key, (8,)), plays=3))
-    """
-
-    draw: Callable[[Key[Array, ""]], ClickModel] = eqx.field(static=True)
-    names = None
-
-    def bound(self) -> None:
-        return None
-
-    def game(self, policy: Any, horizon: int) -> SlateGame:
-        example = jax.eval_shape(lambda key: self.draw(key), jax.random.key(0))
-        if not isinstance(example, ClickModel):
-            raise TypeError(f"draw returned a {type(example).__name__}, not a click model")
-        return SlateGame.of(example, self, policy, horizon)

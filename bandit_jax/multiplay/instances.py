@@ -1,112 +1,186 @@
 """Click models made ready to run: their response to a slate, and that slate's regret."""
 
-import abc
-from functools import reduce
-from itertools import accumulate
-from operator import add, and_
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TypeVar
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Key, PyTree
 
 from bandit_jax._xla.barriers import stored
-from bandit_jax.ops import take
-from bandit_jax.protocols.discounts import ByPosition, Discounts
-from bandit_jax.protocols.policy import Feedback, Round, Slate
-from bandit_jax.random.bits import Words, threefry, unit_interval
+from bandit_jax.multiplay.luck import Luck
+from bandit_jax.ops import take, total
+from bandit_jax.protocols import (
+    ByTable,
+    Environment,
+    Feedback,
+    Positions,
+    Response,
+    Round,
+    RoundKey,
+    Slate,
+    Truth,
+)
+from bandit_jax.protocols.discounts import Discounts
+from bandit_jax.protocols.environment import matches
 
-Coins = list[tuple[Float[Array, " L"], Bool[Array, " L"], Bool[Array, " L"] | bool]]
+T = TypeVar("T")
+Rates = Float[Array, " L"]
+_MOST_UNROLLED = 16
 
 
-class Response(NamedTuple):
-    """`coins` lists each toss's chance, its outcome and whether it mattered, for gradients."""
-
-    feedback: Feedback
-    effective_pulls: Float[Array, " L"]
-    gap: Float[Array, ""]
-    coins: Coins
-
-
-class Instance(eqx.Module):
+class Instance(Environment):
     """`offsets` are the means less the worst mean shown in `best`, taken before rounding to
     float32, so that small gaps keep their digits. `valid` is false if a number is out of range."""
 
     means: Float[Array, " K"]
     offsets: Float[Array, " K"]
-    best: Int[Array, " L"]
-    best_means: Float[Array, " L"]
-    best_offsets: Float[Array, " L"]
+    best: Slate
+    best_means: Rates
+    best_offsets: Rates
     standing: Int[Array, " L"] | None
-    discounts: Discounts | None
     valid: Bool[Array, ""]
 
-    @abc.abstractmethod
-    def respond(self, slate: Slate, key: Words, t: Round) -> Response:
-        """An arm's luck depends on the round and the arm, not on the policy or the position."""
+    @property
+    def arms(self) -> int:
+        return len(self.means)
 
-    def _shortfall(self, slate: Slate) -> Float[Array, " L"]:
+    @property
+    def plays(self) -> int:
+        return len(self.best)
+
+    def init(self, key: Key[Array, ""]) -> Luck:
+        return Luck.of(key, self.arms)
+
+    def truth(self, state: Luck, t: Round) -> Truth:
+        return Truth(jnp.asarray(self.means), jnp.asarray(self.best))
+
+    def in_range(self, state: Luck) -> Bool[Array, ""]:
+        return self.valid
+
+    def _shortfall(self, slate: Slate) -> Rates:
         return self.best_offsets - take(self.offsets, slate)
 
 
-def _gap(terms: Float[Array, " L"], sizes: Float[Array, " L"] | None) -> Float[Array, ""]:
+def _downwards(function: Callable[[T, PyTree], tuple[T, PyTree]], first: T, rows: PyTree) -> PyTree:
+    """`lax.scan` over the positions, with no loop if they are few."""
+    if (count := len(jax.tree.leaves(rows)[0])) > _MOST_UNROLLED:
+        return lax.scan(function, first, rows)
+    outputs = []
+    for position in range(count):
+        first, output = function(first, jax.tree.map(lambda x, at=position: x[at], rows))
+        outputs.append(output)
+    return first, jax.tree.map(lambda *x: jnp.stack(x), *outputs)
+
+
+def _gap(terms: Rates, sizes: Rates | None = None) -> Float[Array, ""]:
     """The sum of `terms`, and exactly 0 where only rounding keeps it from 0."""
-    terms, sizes = stored((terms, sizes))
-    gap, size = reduce(add, terms), reduce(add, jnp.abs(terms) if sizes is None else sizes)
+    terms = stored(terms)
+    gap, size = total(terms), total(jnp.abs(terms) if sizes is None else sizes)
     rounding = 2.0**-22 * (1 + len(terms) ** 0.5) * size
     return stored(gap - lax.stop_gradient(jnp.where(gap <= rounding, gap, 0)))
 
 
-def _reached(goes_on: Bool[Array, " L"]) -> Bool[Array, " L"]:
-    """The positions above which the user always went on."""
-    return jnp.stack(list(accumulate(stored(goes_on)[:-1], and_, initial=jnp.array(True))))
+def _one_reader(
+    draws: Rates, means: Rates, after_click: Rates, after_miss: Rates
+) -> tuple[Rates, Float[Array, ""]]:
+    """Each position's chance of a click, given the clicks above it, when one user reads down and
+    goes on with the chances `after_click` and `after_miss`. Also the chance that the user is still
+    reading at the end. Where the user stopped is never drawn, so all luck is the arms' own."""
+
+    def read(reading: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
+        draw, mean, if_clicked, if_missed = row
+        chance = reading * mean
+        passed = (reading - chance) / jnp.where(chance < 1, 1 - chance, 1)
+        return stored(jnp.where(draw < chance, if_clicked, passed * if_missed)), chance
+
+    rows = [jnp.asarray(x, jnp.float32) for x in (draws, means, after_click, after_miss)]
+    reading, chances = _downwards(read, jnp.float32(1), tuple(stored(rows)))
+    return stored(chances), reading
+
+
+def _toss(luck: Luck, t: Round, slate: Slate, chance: Rates) -> tuple[Feedback, Array, Luck]:
+    """The clicks, their log-probability, and the luck that is left."""
+    clicks = stored((luck.draws(slate) < chance).astype(jnp.int32))
+    log_prob = total(jnp.log(jnp.where(clicks == 1, chance, 1 - chance)))
+    luck = luck.after(t, slate, lax.stop_gradient(chance), clicks == 1)
+    return Feedback(clicks), log_prob, luck
 
 
 class DiscountedInstance(Instance):
-    """Position l pays with probability r_l μ: independently, or as one user scans downwards."""
+    """Position l pays with probability r_l μ: independently, or as one user scans downwards.
+
+    With a table, `table_offsets` is each row less the best slate's entry, taken before rounding.
+    """
 
     discounts: Discounts
-    best_reach: Float[Array, " L"]
+    best_reach: Rates
+    table_offsets: Float[Array, "L-1 K"] | None
     scanning: bool = eqx.field(static=True)
 
-    def respond(self, slate: Slate, key: Words, t: Round) -> Response:
+    def positions(self, state: Luck, t: Round) -> Positions:
+        return Positions(self.discounts, self.standing)
+
+    def gap(self, slate: Slate) -> Float[Array, ""]:
+        terms = self.discounts.reach(slate) * self._shortfall(slate)
+        if not isinstance(self.discounts, ByTable):
+            return _gap(terms)
+
+        def onwards(above: tuple[Array, Array], row: tuple[Array, ...]) -> PyTree:
+            """How far the reach exceeds the best slate's, and the size of that sum's terms."""
+            discount, step = row
+            below = above[0] * discount + step, above[1] * discount + jnp.abs(step)
+            return below, below
+
+        discounts, offsets = (
+            jax.vmap(take)(table, slate[:-1])
+            for table in (self.discounts.table, self.table_offsets)
+        )
+        zero = jnp.zeros((), discounts.dtype)
+        rows = stored((discounts, self.best_reach[:-1] * offsets))
+        excess, sizes = (jnp.append(zero, x) for x in _downwards(onwards, (zero, zero), rows)[1])
+        return _gap(terms - excess * self.best_means, jnp.abs(terms) + sizes * self.best_means)
+
+    def step(self, state: Luck, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Luck]:
         reach, means = self.discounts.reach(slate), take(self.means, slate)
-        first, second = map(unit_interval, threefry(key, slate, t))
-        terms, sizes = reach * self._shortfall(slate), None
-        if not isinstance(self.discounts, ByPosition):
-            sizes = jnp.abs(terms) + self.best_reach * self.best_means
-            terms += (self.best_reach - reach) * self.best_means
-        coins: Coins
         if self.scanning:
             onward = jnp.append(reach[1:], 0) / jnp.where(reach > 0, reach, 1)
-            attracts, goes_on = first < means, second < onward
-            reached = _reached(goes_on)
-            clicks, coins = reached & attracts, [(means, attracts, reached)]
-            coins.append((onward, goes_on, reached))
+            chance = _one_reader(state.draws(slate), means, onward, onward)[0]
         else:
-            clicks = first < reach * means
-            coins = [(reach * means, clicks, True)]
-        return Response(
-            Feedback(stored(clicks.astype(jnp.int32))), reach, _gap(terms, sizes), coins
-        )
+            chance = stored(jnp.float32(reach * means))
+        feedback, log_prob, state = _toss(state, t, slate, chance)
+        return Response(feedback, self.gap(slate), total(feedback.clicks), reach, log_prob), state
+
+    def is_best_set(self, state: Luck, t: Round, slate: Slate) -> Bool[Array, ""]:
+        tables = [self.discounts.table] if isinstance(self.discounts, ByTable) else []
+        traits = jnp.vstack([self.offsets, *tables])
+        return matches(traits, slate, self.best, self.best_reach > 0) | (self.gap(slate) == 0)
 
 
 class CascadeInstance(Instance):
     """`best_unsatisfied[l]` is the chance that the best slate satisfies nobody above l."""
 
-    stop: Float[Array, " L"]
-    best_unsatisfied: Float[Array, " L"]
+    stop: Rates
+    best_unsatisfied: Rates
 
-    def respond(self, slate: Slate, key: Words, t: Round) -> Response:
-        means = stored(take(self.means, slate))
-        first, second = map(unit_interval, threefry(key, slate, t))
-        attracts, stops = stored((first < means, second < self.stop))
-        reached = _reached(~(attracts & stops))
-        feedback = Feedback(stored((reached & attracts).astype(jnp.int32)))
-        # The difference of two products, telescoped so that it keeps its digits.
-        below = accumulate((1 - self.stop * means)[:0:-1], jnp.multiply, initial=jnp.float32(1))
-        weights = self.best_unsatisfied * self.stop * jnp.stack(list(below)[::-1])
-        gap = _gap(weights * self._shortfall(slate), None)
-        coins: Coins = [(means, attracts, reached), (self.stop, stops, reached & attracts)]
-        return Response(feedback, feedback.observed.astype(jnp.float32), gap, coins)
+    def positions(self, state: Luck, t: Round) -> Positions:
+        return Positions(None, self.standing)
+
+    def gap(self, slate: Slate) -> Float[Array, ""]:
+        """The difference of two products, telescoped so that it keeps its digits."""
+        unsatisfied = stored(jnp.float32(1 - self.stop * take(self.means, slate)))
+        below = _downwards(lambda a, b: (a * b, a), jnp.float32(1), unsatisfied[::-1])[1][::-1]
+        return _gap(self.best_unsatisfied * self.stop * below * self._shortfall(slate))
+
+    def step(self, state: Luck, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Luck]:
+        onward = 1 - self.stop, jnp.ones(self.plays)
+        chance, unsatisfied = _one_reader(state.draws(slate), take(self.means, slate), *onward)
+        feedback, log_prob, state = _toss(state, t, slate, chance)
+        reach = feedback.observed.astype(jnp.float32)
+        return Response(feedback, self.gap(slate), 1 - unsatisfied, reach, log_prob), state
+
+    def is_best_set(self, state: Luck, t: Round, slate: Slate) -> Bool[Array, ""]:
+        traits = jnp.asarray(self.offsets)[None]
+        return matches(traits, slate, self.best, self.stop > 0) | (self.gap(slate) == 0)

@@ -38,7 +38,8 @@ def _spreader(count: int) -> Any:
         slate, values = jnp.broadcast_arrays(slate, values)
         out = jnp.zeros((count, *slate.shape[1:]), values.dtype)
         if len(slate) > _MOST_PLAYS_COMPARED and count > MOST_ARMS_COMPARED:
-            return stored(jnp.put_along_axis(out, slate, values, 0, inplace=False, mode="clip"))
+            at = jnp.where(slate < 0, count, slate)
+            return stored(jnp.put_along_axis(out, at, values, 0, inplace=False, mode="drop"))
         for arm, value in zip(slate, values, strict=True):
             out = jnp.where(positions(count, slate) == arm, value, out)
         return out

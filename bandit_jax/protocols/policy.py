@@ -30,6 +30,7 @@ class Setting(eqx.Module):
     discounts: Discounts | None
     standing: Int[Array, " L"] | None
     key: Key[Array, ""]
+    best: Slate | None = None
 
     def place(self, ranking: Slate) -> Slate:
         """The slate that puts the first arm of `ranking` in the best position, and so on."""
@@ -79,6 +80,7 @@ class Policy(Checked):
     """
 
     label: ClassVar[str]
+    clairvoyant: ClassVar[bool] = False
 
     @abc.abstractmethod
     def init(self, setting: Setting) -> Any:

@@ -9,12 +9,12 @@ import bandit_jax as bj
 from bandit_jax._engine import programs
 from bandit_jax._engine.blocks import block_inputs
 from bandit_jax._engine.execution import make_task
-from bandit_jax._engine.game import make_game
 from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.planning import plan
 from bandit_jax._engine.recording import requested_rounds
 from bandit_jax._engine.structure import fingerprint
-from bandit_jax._xla.compiling import Style
+from bandit_jax._xla.targets import Target
 from tests.experiment.user_policies import Scripted
 from tests.multiplay.cases import CASES, MEANS, MODELS
 
@@ -32,9 +32,7 @@ def task_of(env, policy, horizon=1000):
 
 def lowered_for_cuda(task):
     (block,) = plan([task], 64, GPU)
-    recipe = programs.Recipe(
-        (task.structure,), (), (False,), False, block.stride, Style.ACCELERATOR
-    )
+    recipe = programs.Recipe((task.structure,), (), (False,), task.driver, Target.GPU)
     inputs = block_inputs(block, [task], 0, GPU)
     return programs.lower(recipe, inputs, GPU.devices, "cuda")[1].stage.as_text()
 
@@ -105,7 +103,6 @@ def test_a_plan_holds_each_run_once_and_in_order(runs, devices, is_cpu):
         for part in block.parts:
             assert sum(len(segment.runs) for segment in part.segments) <= part.lanes * devices
             for index, span in part.segments:
-                assert tasks[index].rounds[-1] % block.stride == 0
                 seen[index] += span
     assert seen == [list(range(runs))] * len(tasks)
 

@@ -47,7 +47,7 @@ def test_a_plan_for_a_gpu_joins_shapes_and_gives_the_same_runs(monkeypatch):
     monkeypatch.setattr(Hardware, "present", lambda: gpu)
     monkeypatch.setattr(execution, "plan", lambda *args: blocks.extend(plan(*args)) or blocks)
     assert sweep().equals(expected)
-    assert [(len(block.parts), block.stride) for block in blocks] == [(2, 2)]
+    assert [len(block.parts) for block in blocks] == [2]
 
 
 def test_a_bad_cell_is_named_before_anything_runs(simulated):

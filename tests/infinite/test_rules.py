@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import bandit_jax as bj
+from bandit_jax._engine.joining import make_game
 from experiments.benchmarks import numba_infinite
 from tests.infinite import plain_python
 from tests.infinite.cases import PRIORS, RUNS, assert_mean, assert_same_mean, final
@@ -212,4 +213,4 @@ def test_horizons_where_ln_ln_n_is_under_one(horizon):
 
 
 def test_a_whole_root_is_not_rounded_down():
-    assert bj.InfiniteArms(PRIORS["sine"]).game(bj.SRun(), 1000).policy.s == 10
+    assert make_game(bj.InfiniteArms(PRIORS["sine"]), bj.SRun(), 1000).policy.s == 10

@@ -1,60 +1,128 @@
-"""The driver for games whose runs move in step: `lax.scan` over rounds, with runs innermost."""
+"""The driver for games whose runs all play the same round: a loop over rounds, runs innermost."""
 
+import abc
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int, PyTree
 
-from bandit_jax._engine.structure import Lanes
+from bandit_jax._engine.game import Driver, Game, Record, Report
+from bandit_jax._engine.lanes import Lanes
+from bandit_jax._engine.recording import Schedule
+from bandit_jax.protocols import Round
+from bandit_jax.random.bits import Words
+
+STRIDE = 128
 
 
 class Carry(NamedTuple):
-    """Each round overwrites row `slot` of `curve`, and moves on if that round is to be kept."""
+    """`t` rounds are played. Row `slot` of `records` is overwritten until its round comes."""
 
-    runs: Any
-    curve: Float[Array, "records runs"]
-    t: Int[Array, ""]
+    runs: PyTree
+    records: Record
+    t: Round
     slot: Int[Array, ""]
 
 
-def start(lanes: Lanes, schedule: Int[Array, " records"]) -> Carry:
-    runs = lanes.map(lambda game, key: game.start(key))
-    curve = jnp.zeros((len(schedule), lanes.count), jnp.float32)
-    return Carry(runs, curve, jnp.int32(0), jnp.int32(0))
+def _record(lanes: Lanes, runs: PyTree, moments: PyTree, t: Round) -> Record:
+    return lanes.map(lambda game, _, run, moment: game.record(run, moment, t), runs, moments)
 
 
-def _one_round(lanes: Lanes, schedule: Int[Array, " records"], carry: Carry) -> Carry:
+def _play(lanes: Lanes, runs: PyTree, t: Round) -> tuple[PyTree, PyTree]:
+    return lanes.map(lambda game, _, run: game.play(run, t), runs)
+
+
+def _blank_moments(lanes: Lanes, runs: PyTree) -> PyTree:
+    if not lanes.game.measures:
+        return None
+    forms = jax.eval_shape(lambda: _play(lanes, runs, jnp.int32(1))[1])
+    return jax.tree.map(jnp.zeros_like, forms)
+
+
+def start(lanes: Lanes, schedule: Schedule) -> Carry:
+    runs, zero = lanes.map(lambda game, key: game.start(key)), jnp.int32(0)
+    forms = jax.eval_shape(lambda: _record(lanes, runs, _blank_moments(lanes, runs), zero))
+    records = jax.tree.map(lambda x: jnp.zeros_like(x, shape=(len(schedule), *x.shape)), forms)
+    return Carry(runs, records, zero, zero)
+
+
+def _recorded(schedule: Schedule, carry: Carry, runs: PyTree, record: Record, t: Round) -> Carry:
+    def written(rows: Array, row: Array) -> Array:
+        return lax.dynamic_update_index_in_dim(rows, row, carry.slot, 0)
+
+    records = jax.tree.map(written, carry.records, record)
+    return Carry(runs, records, t, carry.slot + (t == schedule[carry.slot]))
+
+
+def _by_records(lanes: Lanes, schedule: Schedule, carry: Carry, until: Round) -> Carry:
+    """An inner loop runs up to each recorded round, so the rounds between pay for no measure."""
+
+    def to_next_record(carry: Carry) -> Carry:
+        stop = jnp.minimum(schedule[carry.slot], until)
+        first = carry.runs, _blank_moments(lanes, carry.runs)
+        runs, moments = lax.fori_loop(carry.t, stop, lambda t, x: _play(lanes, x[0], t + 1), first)
+        return _recorded(schedule, carry, runs, _record(lanes, runs, moments, stop), stop)
+
+    return lax.while_loop(lambda carry: carry.t < until, to_next_record, carry)
+
+
+def _one_round(lanes: Lanes, schedule: Schedule, carry: Carry) -> Carry:
+    """Past the horizon it changes nothing but the spare last row of the records."""
     t = carry.t + 1
 
-    def step(game: Any, key: Any, run: Any) -> tuple[Any, Array]:
-        run = game.step(run, t)
-        return run, game.regret(run)
+    def play(game: Any, _: Words, run: PyTree) -> tuple[PyTree, Record]:
+        played, moment = game.play(run, t)
+        kept = jax.tree.map(
+            lambda new, old: old if new is old else jnp.where(t <= schedule.max(), new, old),
+            played,
+            run,
+        )
+        return kept, game.record(played, moment, t)
 
-    runs, regret = lanes.map(step, carry.runs)
-    curve = lax.dynamic_update_index_in_dim(carry.curve, regret, carry.slot, 0)
-    return Carry(runs, curve, t, carry.slot + (t == schedule[carry.slot]))
+    return _recorded(schedule, carry, *lanes.map(play, carry.runs), t)
 
 
 def advance(
-    parts: Sequence[Lanes], schedule: Array, carries: list[Carry], steps: Any, stride: int = 1
+    parts: Sequence[Lanes], schedule: Schedule, carries: list[Carry], steps: Int[Array, ""]
 ) -> list[Carry]:
-    """Play `steps` × `stride` more rounds of every part, side by side.
+    """A step is a round on a CPU. A GPU asks the host whether each loop of unknown length goes
+    on, so there a step is a stride of rounds, played by all parts side by side."""
+    left = jnp.maximum(schedule.max() - carries[0].t, 0)
+    pairs = list(zip(parts, carries, strict=True))
+    if parts[0].target.is_cpu:
+        return [_by_records(p, schedule, c, c.t + jnp.minimum(steps, left)) for p, c in pairs]
 
-    A GPU asks the host whether to go on once a step, so it is given a long fixed `stride`.
-    """
+    def one_round(carries: list[Carry], _: None) -> tuple[list[Carry], None]:
+        return [_one_round(p, schedule, c) for p, c in zip(parts, carries, strict=True)], None
 
-    def one_round(_: Any, carries: list[Carry]) -> list[Carry]:
-        return [_one_round(p, schedule, carry) for p, carry in zip(parts, carries, strict=True)]
+    def one_stride(_: Array, carries: list[Carry]) -> list[Carry]:
+        return lax.scan(one_round, carries, length=STRIDE)[0]
 
-    def one_stride(_: Any, carries: list[Carry]) -> list[Carry]:
-        return lax.fori_loop(0, stride, one_round, carries)
-
-    return lax.fori_loop(0, steps, one_round if stride == 1 else one_stride, carries)
+    return lax.fori_loop(0, jnp.minimum(steps, -(-left // STRIDE)), one_stride, carries)
 
 
-def report(lanes: Lanes, schedule: Array, carry: Carry) -> tuple[Array, Any]:
-    """The share of the work that is done, and each run's fault and totals, with runs last."""
-    tallies = lanes.map(lambda game, _, run: (game.fault(run), game.totals(run)), carry.runs)
-    return carry.t / schedule.max(), tallies
+def report(lanes: Lanes, schedule: Schedule, carry: Carry) -> Report:
+    fault, totals = lanes.map(lambda game, _, run: (game.fault(run), game.totals(run)), carry.runs)
+    horizon = schedule.max()
+    return Report(jnp.minimum(carry.t / horizon, 1), carry.t >= horizon, fault, totals)
+
+
+class RoundGame(Game):
+    """A game that is played one round at a time."""
+
+    driver: ClassVar[Driver] = Driver(start, advance, report, queues=False)
+
+    @abc.abstractmethod
+    def play(self, run: PyTree, t: Round) -> tuple[PyTree, PyTree]:
+        """The run after round `t`, and a moment: what else measures need, or None without any."""
+
+    @abc.abstractmethod
+    def record(self, run: PyTree, moment: PyTree, t: Round) -> Record: ...
+
+    def rehearse(self, key: Words) -> PyTree:
+        t = key[0].astype(jnp.int32)
+        run, moment = self.play(self.start(key), t)
+        return run, self.record(run, moment, t), self.fault(run), self.totals(run)

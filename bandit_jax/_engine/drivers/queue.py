@@ -4,18 +4,20 @@ Runs differ severalfold in the steps they need, so a few lanes work through a qu
 lane that finishes takes the next one.
 """
 
+import abc
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax._engine.game import LeapingGame
-from bandit_jax._engine.structure import Lanes
+from bandit_jax._engine.game import Driver, Game, Record, Report
+from bandit_jax._engine.lanes import Lanes
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.lanewise import UNCHECKED
+from bandit_jax.random.bits import Words
 
 _MOST_CPU_LANES = 512
 _MOST_CPU_NUMBERS = 2**25
@@ -30,6 +32,10 @@ class Carry(NamedTuple):
     slot: Int[Array, " lanes"]
     tallies: Any
 
+    @property
+    def records(self) -> Record:
+        return Record(self.curve, {})
+
 
 def _tally(lanes: Lanes, runs: Any) -> Any:
     return lanes.map(lambda game, _, run: (game.fault(run), game.totals(run)), runs)
@@ -37,7 +43,7 @@ def _tally(lanes: Lanes, runs: Any) -> Any:
 
 def start(lanes: Lanes, schedule: Int[Array, " records"]) -> Carry:
     width = lanes.count
-    if jax.default_backend() == "cpu":
+    if lanes.target.is_cpu:
         room = jax.eval_shape(lambda: lanes.map(lambda game, key: game.start(key)))
         per_run = sum(leaf.size for leaf in jax.tree.leaves(room)) // width
         width = min(max(64, width // 384 * 16), _MOST_CPU_LANES, width)
@@ -58,7 +64,7 @@ def _until_pause(active: Lanes, busy: Bool[Array, " lanes"], step: Any, state: A
     def waiting(runs: Any) -> Any:
         return active.map(lambda game, _, run: game.waiting(run), runs)
 
-    if jax.default_backend() != "cpu" or jax.eval_shape(waiting, state[0]) is None:
+    if not active.target.is_cpu or jax.eval_shape(waiting, state[0]) is None:
         return lax.fori_loop(0, most, lambda _, state: step(state), state)
 
     def goes_on(counted: Any) -> Array:
@@ -106,7 +112,7 @@ def _cycle(lanes: Lanes, schedule: Int[Array, " records"], carry: Carry) -> Carr
 
 
 def advance(
-    parts: Sequence[Lanes], schedule: Array, carries: list[Carry], steps: Any, stride: int = 1
+    parts: Sequence[Lanes], schedule: Array, carries: list[Carry], steps: Any
 ) -> list[Carry]:
     """Work for `steps` refills of the lanes, or until the queue is empty."""
     (lanes,), (carry,) = parts, carries
@@ -118,7 +124,42 @@ def advance(
     return [carry]
 
 
-def report(lanes: Lanes, schedule: Array, carry: Carry) -> tuple[Array, Any]:
-    """The share of the runs that are done, and each run's fault and totals."""
+def report(lanes: Lanes, schedule: Array, carry: Carry) -> Report:
     busy = (carry.playing < lanes.count).sum()
-    return (jnp.minimum(carry.playing.max() + 1, lanes.count) - busy) / lanes.count, carry.tallies
+    done = (jnp.minimum(carry.playing.max() + 1, lanes.count) - busy) / lanes.count
+    return Report(done, busy == 0, *carry.tallies)
+
+
+class LeapingGame(Game):
+    """A game whose runs move at their own pace: a step plays any number of rounds, or none."""
+
+    driver: ClassVar[Driver] = Driver(start, advance, report, queues=True)
+    STEPS_BETWEEN_PAUSES: ClassVar[int] = 32
+
+    @abc.abstractmethod
+    def step(self, run: Any, t: Int[Array, ""]) -> Any:
+        """The run a step later, or as it is if it has reached round `t`."""
+
+    @abc.abstractmethod
+    def rounds_played(self, run: Any) -> Int[Array, ""]: ...
+
+    @abc.abstractmethod
+    def regret_at(self, run: Any, t: Int[Array, ""]) -> Float[Array, ""]:
+        """The regret after round `t`, which the latest step to make progress reached or passed."""
+
+    @abc.abstractmethod
+    def waiting(self, run: Any) -> Bool[Array, ""] | None:
+        """Whether the run stands still until the next pause; None if no run ever does."""
+
+    @abc.abstractmethod
+    def pause(self, run: Any, key: Words, restart: Bool[Array, ""]) -> Any:
+        """Work too slow for every step. If `restart`, this gives a new run from `key`."""
+
+    @property
+    def cost(self) -> float:
+        return float(self.horizon) ** 0.5
+
+    def rehearse(self, key: Words) -> Any:
+        t = key[0].astype(jnp.int32)
+        run = self.pause(self.step(self.start(key), t), key, t > 0)
+        return run, self.regret_at(run, t), self.waiting(run), self.fault(run), self.totals(run)

@@ -36,12 +36,10 @@ class Oracle(_NeverLearns):
     """Is told the best slate, and shows it."""
 
     label: ClassVar[str] = "oracle"
-    is_told_best_slate: ClassVar[bool] = True
+    clairvoyant: ClassVar[bool] = True
 
-    def select(
-        self, state: Slate, setting: Setting, t: Round, key: RoundKey
-    ) -> tuple[Slate, Slate]:
-        return state, state
+    def select(self, state: None, setting: Setting, t: Round, key: RoundKey) -> tuple[Slate, None]:
+        return jnp.asarray(setting.best), state
 
 
 class Greedy(IndexPolicy):
