@@ -10,6 +10,7 @@ from ._xla.plain import plain_mode as plain_mode
 from .clicklogs.counts import read_clicks as read_clicks
 from .clicklogs.fit import ClickFit as ClickFit
 from .clicklogs.fit import fit_position_based as fit_position_based
+from .clicklogs.pools import read_pool as read_pool
 from .exact.regret import exact_regret as exact_regret
 from .experiment import measures as measures
 from .experiment.conformance import check_policy as check_policy

@@ -14,7 +14,7 @@ clicks = rng.binomial(1, means[item] * examination[position])
 
 fit = bj.fit_position_based(pd.DataFrame({"item": item, "position": position, "clicks": clicks}))
 print(fit)
-show("Click rates", pd.DataFrame({"true": means, "fitted": fit.means}, index=list(fit.names)))
+show("Click rates", fit.items.assign(true=means))
 
 policies = [bj.BCMPTS(), bj.MPTS(), bj.PBMTS(), bj.PBMUCB(), bj.PBMPIE(), bj.TopRank()]
 result = bj.simulate(fit.env, policies, horizon=size.horizon, runs=size.runs)

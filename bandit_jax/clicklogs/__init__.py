@@ -1,1 +1,1 @@
-"""From a log of real clicks to an environment."""
+"""From files of real data to environments: logs of clicks, and tables of losses."""

@@ -7,8 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-_LISTED = 8
-_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([.,'\s]\d{3})+")
+from bandit_jax.clicklogs.tables import (
+    as_seen,
+    column,
+    find_column,
+    listing,
+    names_in,
+    read_table,
+    refuse,
+    texts_in,
+)
+
+_GROUPED_DIGITS = r"[1-9]\d{0,2}(?:[.,'’ ]\d{3})+"
+_FRACTION = r"\d+[.,]0*[1-9]\d*"
+_TRUTH = {"true": "1", "false": "0"}
+_LIKE_IMPRESSIONS = re.compile(
+    r"(.*[\W_])?(impr?|impression|view|show|shown|display|exposure)s?([\W_]*count|\.)?", re.I
+)
 
 
 class Counts(NamedTuple):
@@ -22,100 +37,48 @@ class Counts(NamedTuple):
     impressions: np.ndarray
     dropped_rows: int
     dropped_items: int
-
-
-def listing(values: Any) -> str:
-    """The first few `values`, for a message."""
-    shown = ", ".join(map(str, values[:_LISTED]))
-    return shown if len(values) <= _LISTED else f"{shown} and {len(values) - _LISTED:,} more"
+    repeated_clicks: int
 
 
 def read_clicks(
     path: str | os.PathLike[str], *, separator: str = ",", encoding: str = "utf-8"
 ) -> pd.DataFrame:
-    """A CSV click log as a table for `fit_position_based`.
+    """Read a CSV click log, as a table for `fit_position_based`.
 
     Every cell stays text, so "007" and "NA" are names. Rows are numbered as in a spreadsheet.
+
+    Args:
+        path: The file. Its first line names the columns.
+        separator: The character between fields.
+        encoding: The file's text encoding.
     """
-    if len(separator) != 1:
-        raise ValueError(f"separator is {separator!r}, but must be one character")
-    try:
-        # With no header, a row with too many fields is an error and not an index.
-        rows = pd.read_csv(
-            path,
-            sep=separator,
-            encoding=encoding,
-            header=None,
-            dtype="category",
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {encoding} text: save it as UTF-8 CSV, or give its encoding"
-        ) from None
-    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise ValueError(
-            f"{path} must have column names in its first line, and {separator!r} as its separator: "
-            f"{str(error).strip()}"
-        ) from None
-    rows.columns, rows.index = rows.iloc[0].tolist(), rows.index + 1
-    return rows.iloc[1:]
+    return read_table(path, separator, encoding)
 
 
-def _column(table: pd.DataFrame, role: str, name: str, required: bool = True) -> Any:
-    def plain(header: Any) -> str:
-        return str(header).strip().casefold().removesuffix("s")
-
-    headers = list(table.columns)
-    found = [i for i, header in enumerate(headers) if header == name]
-    found = found or [i for i, header in enumerate(headers) if plain(header) == plain(name)]
-    if len(found) > 1:
-        raise ValueError(f"{len(found)} of the columns {headers} are called {name!r}: keep one")
-    if found or not required:
-        return table.iloc[:, found[0]] if found else None
-    fix = f"name the {role} column, or remove any rows above the header"
-    if len(headers) == 1 and (mark := re.search(r"[;,\t|]", str(headers[0]))):
-        fix = f"set the separator to {mark[0]!r}"
-    raise ValueError(f"there is no column {name!r} among {headers}: {fix}")
-
-
-def _names(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's index among the sorted names, or -1 if it has none."""
-    codes, values = pd.factorize(column)
-    stripped = [(value.strip() or None) if isinstance(value, str) else value for value in values]
-    ranks, ordered = pd.factorize(pd.Series(stripped, dtype=object), sort=True)
-    # One empty cell turns a column of whole numbers into floats.
-    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in ordered)
-    return np.append(ranks, -1)[codes], list(map(str, whole))
-
-
-def _numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def _whole_numbers(cells: pd.Series, role: str) -> tuple[np.ndarray, np.ndarray]:
     """The values, with NaN for all but whole numbers from 0, and which cells are empty."""
-    codes, values = pd.factorize(column)
-    texts = pd.Series(values.tolist(), dtype=object)
-    for code, text in enumerate(texts):
-        if isinstance(text, str) and _GROUPED_DIGITS.fullmatch(text.strip()):
-            raise ValueError(
-                f"row {column.index[np.argmax(codes == code)]} has {text!r} under {column.name!r}: "
-                "write counts as plain digits, with no thousands separator or decimals"
-            )
+    codes, texts = texts_in(cells)
+    # Dropping just these rows would bias the fit, so they are refused outright.
+    if role == "position":
+        pattern = _FRACTION
+        advice = "this is an average position, but the fit needs the counts at each position"
+    else:
+        pattern = _GROUPED_DIGITS
+        advice = "write counts as plain digits, with no thousands separator or decimals"
+    refuse(cells, texts.str.fullmatch(pattern).to_numpy(bool)[codes], advice)
+    if role == "clicks":
+        texts = texts.map(lambda text: _TRUTH.get(text.lower(), text))
     numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
     valid = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
-    empty = [not str(text).strip() for text in texts]
-    return np.append(np.where(valid, numbers, np.nan), np.nan)[codes], np.array([*empty, True])[
-        codes
-    ]
+    return np.where(valid, numbers, np.nan)[codes], (texts == "").to_numpy()[codes]
 
 
-def select_query(table: pd.DataFrame, column: str | None, query: Any) -> pd.DataFrame:
+def select_query(table: pd.DataFrame, name: str | None, query: Any) -> pd.DataFrame:
     """The rows of one query. Several are never pooled unasked: their click rates differ."""
-    required = query is not None or column is not None
-    values = _column(table, "query", column or "query", required)
-    if values is None:
+    if query is None and name is None and find_column(table, "query") is None:
         return table
-    codes, names = _names(values)
+    values = column(table, "query", name or "query")
+    codes, names = names_in(values)
     if query is None:
         if len(names) > 1:
             raise ValueError(
@@ -123,9 +86,26 @@ def select_query(table: pd.DataFrame, column: str | None, query: Any) -> pd.Data
                 f"or remove the column {values.name!r} to pool them"
             )
         return table
-    if str(query) not in names:
+    if (wanted := as_seen(str(query))) not in names:
         raise ValueError(f"query is {query!r}, but must be one of {listing(names)}")
-    return table[codes == names.index(str(query))]
+    return table[codes == names.index(wanted)]
+
+
+def _require_single_impressions(table: pd.DataFrame, rows: pd.DataFrame) -> None:
+    """A log with no column of impressions must not be one of totals."""
+    for header, cells in table.items():
+        is_alike = _LIKE_IMPRESSIONS.fullmatch(as_seen(str(header)))
+        if is_alike and (pd.to_numeric(texts_in(cells)[1], errors="coerce") > 1).any():
+            raise ValueError(
+                f"no column is called 'impressions', but {header!r} may count them: name the "
+                "impressions column, or remove that one if each row is a single impression"
+            )
+    several = rows.clicks > 1
+    if several.any() and (several.mean() > 0.5 or not rows.duplicated(["item", "position"]).any()):
+        raise ValueError(
+            "the clicks are totals, but no column is called 'impressions': "
+            "name the impressions column"
+        )
 
 
 def _usable_rows(index: pd.Index, faults: dict[str, Any], blank: Any, drop: bool) -> np.ndarray:
@@ -139,6 +119,16 @@ def _usable_rows(index: pd.Index, faults: dict[str, Any], blank: Any, drop: bool
     return ~np.any(list(faults.values()), axis=0)
 
 
+def _consecutive(present: np.ndarray) -> range:
+    positions = range(min(int(present[0]), 1), int(present[-1]) + 1)
+    if positions.stop - positions.start > len(present):
+        missing = next(p for p, seen in zip(positions, present, strict=False) if p != seen)
+        raise ValueError(
+            f"nothing was shown at position {missing}: positions count from 0 or 1, with no gap"
+        )
+    return positions
+
+
 def count_clicks(
     table: pd.DataFrame,
     *,
@@ -150,21 +140,17 @@ def count_clicks(
     drop_bad_rows: bool,
 ) -> Counts:
     """Check the rows, and total them by item and position."""
-    codes, names = _names(_column(table, "item", item))
-    places, no_place = _numbers(_column(table, "position", position))
-    hits, no_hits = _numbers(_column(table, "clicks", clicks))
+    codes, names = names_in(column(table, "item", item))
+    places, no_place = _whole_numbers(column(table, "position", position), "position")
+    hits, no_hits = _whole_numbers(column(table, "clicks", clicks), "clicks")
     blank = (codes < 0) & no_place & no_hits
-    shown = _column(table, "impressions", impressions or "impressions", impressions is not None)
-    if shown is None:
-        shows, excess = np.ones(len(table)), "several clicks, with no impressions column,"
-        pairs = pd.DataFrame({"item": codes, "position": places})
-        if (hits > 1).any() and not pairs[~blank].duplicated().any():
-            raise ValueError(
-                f"the clicks are totals, but none of {list(table.columns)} is called "
-                "'impressions': name the impressions column"
-            )
+    rows = pd.DataFrame({"item": codes, "position": places, "clicks": hits, "shows": 1.0})
+    if impressions is None and find_column(table, "impressions") is None:
+        _require_single_impressions(table, rows[~blank])
+        rows["clicks"] = np.minimum(hits, 1)
     else:
-        (shows, no_shows), excess = _numbers(shown), "more clicks than impressions"
+        shown = column(table, "impressions", impressions or "impressions")
+        rows["shows"], no_shows = _whole_numbers(shown, "impressions")
         blank &= no_shows
 
     not_a_count = "empty, negative or not a whole number"
@@ -172,25 +158,18 @@ def count_clicks(
         "no item": codes < 0,
         f"the position is {not_a_count}": np.isnan(places),
         f"clicks are {not_a_count}": np.isnan(hits),
-        f"impressions are {not_a_count}": np.isnan(shows),
-        excess: hits > shows,
+        f"impressions are {not_a_count}": rows.shows.isna().to_numpy(),
+        "more clicks than impressions": (rows.clicks > rows.shows).to_numpy(),
     }
     usable = _usable_rows(table.index, faults, blank, drop_bad_rows)
-    rows = pd.DataFrame({"item": codes, "position": places, "clicks": hits, "shows": shows})
-    totals = rows[usable & (shows > 0)].groupby(["item", "position"], as_index=False).sum()
+    totals = rows[usable & (rows.shows > 0)].groupby(["item", "position"], as_index=False).sum()
     if totals.empty:
         raise ValueError("the log has no usable row with an impression")
     kept = totals[totals.groupby("item").shows.transform("sum") >= min_impressions]
     if kept.empty:
         raise ValueError(f"no item has {min_impressions:,g} impressions: lower the minimum")
 
-    present = np.unique(totals.position)
-    positions = range(min(int(present[0]), 1), int(present[-1]) + 1)
-    if len(positions) > len(present):
-        missing = next(p for p, seen in zip(positions, present, strict=False) if p != seen)
-        raise ValueError(
-            f"nothing was shown at position {missing}: positions count from 0 or 1, with no gap"
-        )
+    positions = _consecutive(np.unique(totals.position))
     used, item_index = np.unique(kept["item"], return_inverse=True)
     return Counts(
         [names[code] for code in used],
@@ -200,5 +179,6 @@ def count_clicks(
         kept.clicks.to_numpy(),
         kept.shows.to_numpy(),
         dropped_rows=int((~usable & ~blank).sum()),
-        dropped_items=totals["item"].nunique() - len(used),
+        dropped_items=len(names) - len(used),
+        repeated_clicks=int((hits > rows.clicks)[usable].sum()),
     )

@@ -1,38 +1,58 @@
-"""The maximum-likelihood position-based model of a click log."""
+"""The position-based model of a click log, as an environment to simulate."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.special import rel_entr
 
 from bandit_jax._support.checks import NON_NEGATIVE
-from bandit_jax.clicklogs.counts import Counts, count_clicks, listing, select_query
+from bandit_jax.clicklogs.counts import count_clicks, select_query
+from bandit_jax.clicklogs.likelihood import maximum_likelihood, standard_errors
+from bandit_jax.clicklogs.shrinkage import effective_counts, fit_prior
+from bandit_jax.clicklogs.tables import differing_in_case, listing
 from bandit_jax.multiplay.environments import PositionBased
 
-_NEWTON_STEPS = 100
-_LOWEST_LOG_RATE = -40.0
+_ITEMS_SHOWN = 10
+_AT_ONE = 1 - 1e-6
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class ClickFit:
-    """A fitted model. `positions` are as the log numbers them, and `at_one` names items.
+    """A position-based model fitted to a click log. Printing it gives a report.
 
-    If the model is right and counts are large, `deviance` is close to `degrees_of_freedom`.
+    Attributes:
+        env: The model, ready to simulate, with the items' names.
+        stderr: The standard error of each of `means`.
+        plain_means: Each item's maximum-likelihood click rate, with no shrinking.
+        plain_stderr: The standard error of each of `plain_means`, or NaN for a rate of 0 or 1.
+        prior: The shapes (a, b) of the Beta prior that was fitted to the items.
+        clicks: Each item's clicks, over all positions.
+        impressions: Each item's impressions, over all positions.
+        positions: The positions, as the log numbers them.
+        examination_stderr: The standard error of each examination rate, or NaN for a rate of 0.
+        deviance: How far the counts are from the plain estimates. If the model is right and the
+            counts are large, it is close to `degrees_of_freedom`.
+        degrees_of_freedom: The pairs of an item and a position, less the rates fitted to them.
+        dropped_rows: How many bad rows were left out.
+        dropped_items: How many items were left out, for having too few impressions or none.
+        repeated_clicks: How many single impressions had several clicks, which counted as one.
     """
 
     env: PositionBased
+    stderr: np.ndarray
+    plain_means: np.ndarray
+    plain_stderr: np.ndarray
+    prior: tuple[float, float]
+    clicks: np.ndarray
+    impressions: np.ndarray
     positions: range
+    examination_stderr: np.ndarray
     deviance: float
     degrees_of_freedom: int
-    at_one: tuple[str, ...]
     dropped_rows: int
     dropped_items: int
+    repeated_clicks: int
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -41,7 +61,7 @@ class ClickFit:
 
     @property
     def means(self) -> np.ndarray:
-        """Each item's click rate at the most examined position."""
+        """Each item's click rate in `env`, at the most examined position."""
         return np.asarray(self.env.means)
 
     @property
@@ -49,105 +69,46 @@ class ClickFit:
         """Each position's κ. The largest is 1."""
         return np.asarray(self.env.examination)
 
-    def _caution(self) -> str:
-        return (
-            f"the click rate is fitted at 1 for {listing(self.at_one)}: "
-            "if that comes from few impressions, raise the minimum of impressions"
-        )
+    @property
+    def at_one(self) -> tuple[str, ...]:
+        """The items whose plain estimate is 1."""
+        return tuple(self.names[i] for i in np.flatnonzero(self.plain_means > _AT_ONE))
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """A row for each item, with its counts, its rates and their standard errors."""
+        columns = {
+            "clicks": self.clicks,
+            "impressions": self.impressions,
+            "mean": self.means,
+            "stderr": self.stderr,
+            "plain_mean": self.plain_means,
+            "plain_stderr": self.plain_stderr,
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.names, name="item"))
 
     def __repr__(self) -> str:
+        rates = zip(self.examination, self.examination_stderr, strict=True)
+        examination = [f"{k:.3g} ± {error:.2g}" if error > 0 else f"{k:.3g}" for k, error in rates]
+        (a, b), leaders = self.prior, self.items.nlargest(_ITEMS_SHOWN, "mean")
         lines = [
-            f"Position-based fit: {len(self.names):,} items, {len(self.positions)} positions",
-            f"examination: {', '.join(f'{rate:.3g}' for rate in self.examination)}",
+            f"Position-based fit: {len(self.names):,} items, {len(self.positions)} positions, "
+            f"{self.clicks.sum():,} clicks in {self.impressions.sum():,} impressions",
+            f"examination: {', '.join(examination)}",
+            f"prior of the click rates: mean {a / (a + b):.3g}, worth {a + b:,.1f} impressions",
             f"deviance: {self.deviance:,.1f} on {self.degrees_of_freedom:,} degrees of freedom",
         ]
-        lines += [f"bad rows dropped: {self.dropped_rows:,}"] * bool(self.dropped_rows)
-        lines += [f"rare items left out: {self.dropped_items:,}"] * bool(self.dropped_items)
-        return "\n".join(lines + [self._caution()] * bool(self.at_one))
-
-
-def _informative(counts: Counts) -> np.ndarray:
-    """The entries left once items and positions with no click get the rate 0.
-
-    Only an item shown at two positions compares them, so such items must link all positions.
-    """
-    if not counts.clicks.any():
-        raise ValueError("the log has no click, so it says nothing about the positions")
-    item, position, slots = counts.item, counts.position, len(counts.positions)
-    liked = np.bincount(item, counts.clicks)[item] > 0
-    seen = np.bincount(position, counts.clicks, slots) > 0
-    links = liked & seen[position]
-    nodes = slots + len(counts.items)
-    graph = coo_array(
-        (np.ones(links.sum()), (position[links], slots + item[links])), (nodes, nodes)
-    )
-    group = connected_components(graph, directed=False)[1][:slots]
-    ignored = ~seen & (np.bincount(position, liked, slots) > 0)
-    linked = (group == np.bincount(group[seen]).argmax()) | ignored
-    if not linked.all():
-        apart, rest = (np.array(counts.positions)[side].tolist() for side in (~linked, linked))
-        raise ValueError(
-            f"the data cannot link positions {apart} to positions {rest}: "
-            "no clicked item was shown in both groups, so their examination rates are unknown"
-        )
-    return links
-
-
-def _deviance(clicks: np.ndarray, shows: np.ndarray, rate: np.ndarray) -> float:
-    terms = rel_entr(clicks, shows * rate) + rel_entr(shows - clicks, shows * (1 - rate))
-    return 2 * float(terms.sum())
-
-
-def _maximise(
-    item: np.ndarray, position: np.ndarray, clicks: np.ndarray, shows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """θ and κ, where every item and position has a click.
-
-    The likelihood is concave in their logarithms. Each θ is solved for exactly, which leaves a
-    search over the few κ.
-    """
-    misses = shows - clicks
-    item_clicks = np.bincount(item, clicks)
-    # At the best θ, no entry's misses × odds exceeds its item's clicks.
-    highest_rate = item_clicks[item] / (item_clicks[item] + misses)
-    scale = np.sqrt(np.bincount(position, clicks))
-
-    def odds(rate: np.ndarray) -> np.ndarray:
-        return np.divide(rate, 1 - rate, out=np.zeros_like(rate), where=misses > 0)
-
-    def best_means(kappa: np.ndarray) -> np.ndarray:
-        theta = np.ones(len(item_clicks))
-        np.minimum.at(theta, item, highest_rate / kappa[position])
-        # The score is concave and decreasing, so Newton's method from above never overshoots.
-        for _ in range(_NEWTON_STEPS):
-            ratio = odds(theta[item] * kappa[position])
-            excess = np.bincount(item, misses * ratio) - item_clicks
-            slope = np.bincount(item, misses * ratio * (1 + ratio))
-            step = np.divide(excess, slope, out=np.zeros_like(slope), where=excess > 0)
-            theta *= np.exp(-step)
-            if step.max() < 1e-13:
-                break
-        return theta
-
-    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        kappa = np.exp(scaled / scale)
-        rate = best_means(kappa)[item] * kappa[position]
-        gradient = np.bincount(position, misses * odds(rate) - clicks) / scale
-        return _deviance(clicks, shows, rate) / 2, gradient
-
-    start = np.log(scale**2 / np.bincount(position, shows))
-    found = minimize(
-        objective,
-        (start - start.max()) * scale,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(_LOWEST_LOG_RATE * each, 0) for each in scale],
-        options={"ftol": 1e-15, "gtol": 1e-7, "maxcor": 30},
-    )
-    if found.status == 1:
-        raise ValueError(f"the fit did not converge: {found.message}")
-    kappa = np.exp(found.x / scale - np.max(found.x / scale))
-    return best_means(kappa), kappa
+        notes = {
+            "bad rows dropped": self.dropped_rows,
+            "items left out, with too few impressions": self.dropped_items,
+            "rows with several clicks, counted as one": self.repeated_clicks,
+            "separate items that differ only in case": listing(differing_in_case(self.names)),
+        }
+        lines += [f"{what}: {which}" for what, which in notes.items() if which]
+        lines.append(leaders.reset_index().to_string(index=False, float_format="{:.3g}".format))
+        if rest := len(self.names) - len(leaders):
+            lines.append(f"and {rest:,} items with lower rates")
+        return "\n".join(lines)
 
 
 def fit_position_based(
@@ -161,18 +122,33 @@ def fit_position_based(
     query_column: str | None = None,
     min_impressions: float = 0,
     drop_bad_rows: bool = False,
+    shrink: bool = True,
 ) -> ClickFit:
-    """Fit P(click) = κ[position] θ[item] by maximum likelihood, with the largest κ at 1.
+    """Fit P(click) = κ[position] θ[item] to a click log, with the largest κ at 1.
 
-    `item`, `position`, `clicks` and `impressions` name columns, in any letter case. Without a
-    column of impressions, each row is one. `query` selects rows by `query_column` ("query").
-    Items shown fewer than `min_impressions` times are left out. A θ fitted at 1 gives a warning.
+    Each θ is shrunk towards a prior fitted to all the items, so that an item which was shown twice
+    and clicked once does not lead the slate. With large counts, θ is the maximum-likelihood rate.
 
-    >>> log = pd.DataFrame({"item": list("aabb"), "position": [1, 2, 1, 2],
-    ...                     "clicks": [40, 20, 10, 5], "impressions": 100})
+    Args:
+        table: The log, from `read_clicks` or anywhere else.
+        item: The name of the column of items. Names of columns match in any letter case.
+        position: The name of the column of positions, which count from 0 or 1.
+        clicks: The name of the column of clicks, which holds counts, or true and false.
+        impressions: The name of the column of impressions, if it is not "impressions". With no
+            such column, each row is one impression.
+        query: Fit only this query's rows. A log with several queries needs it.
+        query_column: The name of the column of queries, if it is not "query".
+        min_impressions: Leave out the items that were shown less often, over all positions.
+        drop_bad_rows: Leave out and count the rows that make no sense, rather than raise an error.
+        shrink: If false, the environment has the plain maximum-likelihood rates.
+
+    >>> log = pd.DataFrame({"item": list("aabc"), "position": [1, 2, 1, 1],
+    ...                     "clicks": [3000, 1500, 2000, 1], "impressions": [10**4] * 3 + [2]})
     >>> fit = fit_position_based(log)
-    >>> fit.means.round(3).tolist(), fit.examination.round(3).tolist()
-    ([0.4, 0.1], [1.0, 0.5])
+    >>> fit.plain_means.round(2).tolist(), fit.examination.round(2).tolist()
+    ([0.3, 0.2, 0.5], [1.0, 0.5])
+    >>> fit.means.round(2).tolist()
+    [0.3, 0.2, 0.27]
     """
     if not isinstance(table, pd.DataFrame):
         raise TypeError(
@@ -188,24 +164,28 @@ def fit_position_based(
         min_impressions=min_impressions,
         drop_bad_rows=drop_bad_rows,
     )
-    used = _informative(counts)
-    theta, kappa = np.zeros(len(counts.items)), np.zeros(len(counts.positions))
-    if len(theta) < len(kappa):
-        raise ValueError(f"the log's {len(theta)} items cannot fill its {len(kappa)} positions")
-    (items, row_item), (slots, row_slot) = (
-        np.unique(index[used], return_inverse=True) for index in (counts.item, counts.position)
+    plain, kappa, deviance, degrees_of_freedom = maximum_likelihood(counts)
+    plain_stderr, kappa_stderr = standard_errors(counts, plain, kappa)
+    plain_stderr[plain > _AT_ONE] = np.nan
+    hits, shows = effective_counts(counts, plain, kappa)
+    a, b = fit_prior(hits, shows)
+    means, stderr = plain, plain_stderr
+    if shrink:
+        means = (a + hits) / (a + b + shows)
+        stderr = standard_errors(counts, means, kappa, a + b + 1)[0]
+    return ClickFit(
+        env=PositionBased(means, kappa, names=counts.items),
+        stderr=stderr,
+        plain_means=plain,
+        plain_stderr=plain_stderr,
+        prior=(a, b),
+        clicks=hits.astype(np.int64),
+        impressions=np.bincount(counts.item, counts.impressions).astype(np.int64),
+        positions=counts.positions,
+        examination_stderr=kappa_stderr,
+        deviance=deviance,
+        degrees_of_freedom=degrees_of_freedom,
+        dropped_rows=counts.dropped_rows,
+        dropped_items=counts.dropped_items,
+        repeated_clicks=counts.repeated_clicks,
     )
-    hits, shows = counts.clicks[used], counts.impressions[used]
-    theta[items], kappa[slots] = _maximise(row_item, row_slot, hits, shows)
-    fit = ClickFit(
-        PositionBased(theta, kappa, names=counts.items),
-        counts.positions,
-        max(_deviance(hits, shows, theta[items][row_item] * kappa[slots][row_slot]), 0.0),
-        len(hits) - (len(items) + len(slots) - 1),
-        tuple(counts.items[i] for i in np.flatnonzero(theta > 1 - 1e-6)),
-        counts.dropped_rows,
-        counts.dropped_items,
-    )
-    if fit.at_one:
-        warnings.warn(fit._caution(), stacklevel=2)
-    return fit
