@@ -1,10 +1,19 @@
-"""Loop-free samplers on ordinary JAX keys. All draws are float32.
+"""Loop-free samplers on ordinary JAX keys. Real draws are float32.
 
 Each sampler reads its own stream of a key, so one key may serve one call of each.
 """
 
+from bandit_jax.random.binomial import binomial
 from bandit_jax.random.bits import run_keys, uniform
 from bandit_jax.random.gamma import beta, beta_logit, log_gamma
 from bandit_jax.random.position_posterior import position_posterior_logit
 
-__all__ = ["beta", "beta_logit", "log_gamma", "position_posterior_logit", "run_keys", "uniform"]
+__all__ = [
+    "beta",
+    "beta_logit",
+    "binomial",
+    "log_gamma",
+    "position_posterior_logit",
+    "run_keys",
+    "uniform",
+]

@@ -30,6 +30,7 @@ class Stream(enum.IntEnum):
     NORMAL = 0xA0000000
     BOOST = 0xB0000000
     PROPOSAL = 0xC0000000
+    BINOMIAL = 0xD0000000
 
 
 @partial(jax.jit, static_argnames="rounds", inline=True)
