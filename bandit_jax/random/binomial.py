@@ -1,6 +1,6 @@
 """Binomial draws with no rejection loop: the quantile function applied to one uniform draw.
 
-Counts under 16 come from adding up their probabilities. Larger ones come from Cornish and
+Counts under 20 come from adding up their probabilities. Larger ones come from Cornish and
 Fisher's expansion around the normal quantile.
 """
 
@@ -19,8 +19,8 @@ from bandit_jax.random.bits import Stream, Words, stream_bits, unit_interval, wo
 
 INVALID = -1
 _TRIALS = Range(0, 2**31 - 1, whole=True)
-_SUMMED = 16
-_MOST_SUMMED_MEAN = 50  # past it, a count under 16 has a chance below 10^-8
+_SUMMED = 20
+_MOST_SUMMED_MEAN = 60  # past it, a count under 20 has a chance below 10^-8
 
 # The normal quantile of an upper tail u, as a polynomial in (-2 ln u)^(1/4) - _MIDDLE.
 _MIDDLE, _REACH = 1.84, 0.77
@@ -68,7 +68,7 @@ def _by_expansion(z: Array, n: Array, p: Array) -> Array:
 
 
 def _by_sum(u: Array, n: Array, p: Array, log_none: Array) -> Array:
-    """How many of the tails P(X ≥ 1), ..., P(X ≥ 16) exceed u."""
+    """How many of the tails P(X ≥ 1), ..., P(X ≥ 20) exceed u."""
     trials, odds = jnp.float32(n), p / (1 - p)
     tail, mass, count = -expm1(log_none), jnp.exp(log_none) * trials * odds, jnp.zeros_like(u)
     for k in range(1, _SUMMED + 1):

@@ -33,8 +33,7 @@ def test_the_quantile_matches_the_distribution_and_its_tails():
     exact = stats.binom.sf(k - 1, n, p)
     error, tail = np.abs(drawn - exact), np.minimum(exact, 1 - exact)
     assert error.max() < 1e-5
-    # The expansion is at its worst just past 16 successes, where only a few are expected.
-    assert (error < 0.02 * tail + np.where((k > 16) & (n * p < 12), 3e-6, 5e-7)).all()
+    assert (error < 0.02 * tail + 2e-6).all()  # twenty float32 terms round by about this much
     assert drawn[exact < 1e-12].max() < 1e-9
     rare = (k == 1) & (exact < 1e-3)
     assert np.allclose(drawn[rare], exact[rare], rtol=1e-5, atol=2.0**-32)
