@@ -6,6 +6,7 @@ from ._engine.rollout import rollout as rollout
 from ._engine.rollout import trace as trace
 from ._support.checks import Range as Range
 from ._support.checks import parameter as parameter
+from ._xla.disk_cache import keep_compiled_programs as keep_compiled_programs
 from ._xla.plain import plain_mode as plain_mode
 from .clicklogs.counts import read_clicks as read_clicks
 from .clicklogs.fit import ClickFit as ClickFit
@@ -79,3 +80,5 @@ from .protocols.steps import Step as Step
 from .random.bits import run_keys as run_keys
 from .results.result import Result as Result
 from .theory import asymptotic_bound as asymptotic_bound
+
+__version__: str

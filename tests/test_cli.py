@@ -1,5 +1,7 @@
 import json
+import re
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -10,7 +12,7 @@ import pytest
 import bandit_jax as bj
 from bandit_jax.cli import main
 from bandit_jax.cli.arguments import make_parser
-from bandit_jax.cli.policies import choose_policies
+from bandit_jax.cli.policies import catalogue, choose_policies
 from bandit_jax.cli.problems import Problem
 
 MEANS = "--means 0.5,0.4,0.1"
@@ -84,7 +86,7 @@ def test_a_click_log(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("\n".join(rows))
     env = environment(
         f"--clicks {shlex.quote(str(tmp_path / 'log.csv'))} --separator ';' --item-column url "
-        "--impressions-column n --drop-bad-rows --plays 1"
+        "--impressions-column n --drop-bad-rows --no-shrink --plays 1"
     )
     assert (env.names, env.examination.tolist()) == (("007", "NA"), [1])
     np.testing.assert_allclose(env.means, [0.2, 0.4], rtol=1e-6)
@@ -125,6 +127,12 @@ def test_policy_parameters():
         (f"sweep {MEANS} --policy mp-ts --grid heat=1,2", "'heat'"),
         (f"sweep {MEANS} --policy mp-ts --plays 2 --grid L=1,2", "not both"),
         (f"sweep {MEANS} --policy mp-ts --grid discount=0.5,2", "in the cell discount=2"),
+        (f"{RUN} --prior sine", "exactly one of"),
+        ("sweep --policy cbt --grid prior=uniform,flat", "'flat'"),
+        (f"sweep {MEANS} --policy cucb --grid prior=uniform", "'prior'"),
+        ("run --pool absent.csv --policy cbt --plays 2", "--plays does not go with --pool"),
+        (f"{RUN} --policy absent.py:Mine", "absent.py"),
+        (f"{RUN} --policy imp-ts:temperature=warm", "temperature is 'warm'"),
         ("plot absent.nc", "absent.nc"),
     ],
 )
@@ -143,3 +151,107 @@ def test_out_is_checked_before_simulating_and_an_interrupt_is_quiet(call, tmp_pa
     (tmp_path / "taken").touch()
     assert "cannot write in the folder taken" in call(f"{RUN} --out taken")[2]
     assert call(RUN) == (130, "", "bandit-jax: interrupted\n")
+
+
+def test_the_version_needs_no_installed_metadata(call):
+    assert call("--version") == (0, f"bandit-jax {bj.__version__}\n", "")
+
+
+@pytest.mark.parametrize("command", ["", "run", "sweep", "plot", "policies"])
+def test_each_help_has_examples_that_parse(call, command):
+    examples = call(f"{command} --help")[1].split("examples:\n")[1].replace("\\\n", "")
+    for example in map(shlex.split, examples.splitlines()):
+        args = make_parser().parse_args(example[1:])
+        assert command in ("", args.command)
+        if args.command in ("run", "sweep"):
+            assert choose_policies(args.policy)
+            Problem(vars(args), dict(getattr(args, "grid", ())))
+
+
+def test_the_list_of_policies(call):
+    status, out, _ = call("policies")
+    slates, rules = out.split("For --prior")
+    assert status == 0
+    assert set(re.findall(r"^  (\S+)", out, re.M)) == set(catalogue())
+    assert re.search(r"^  mp-ts +prior=1,1  temperature=1", slates, re.M)
+    assert "\n  cbt " in rules
+    assert "Algorithm 2" in call("policies bc-mp-ts")[1]
+
+
+OWN = """
+import bandit_jax as bj
+import jax.numpy as jnp
+
+class Always(bj.Policy):
+    pick: int = 0
+
+    def init(self, setting):
+        return ()
+
+    def select(self, state, setting, t, key):
+        return jnp.array([self.pick], jnp.int32), state
+
+    def update(self, state, setting, t, slate, feedback):
+        return state
+
+worst = Always(2)
+"""
+
+
+def test_policies_from_a_file(call, tmp_path):
+    (tmp_path / "mine.py").write_text(OWN)
+    line = f"sweep {MEANS} --horizon 10 --runs 2 --grid pick=0,1"
+    assert call(f"{line} --policy mine.py:Always mine.py:Always:pick=1 mine.py:worst")[0] == 0
+    regret = bj.load("results/sweep.nc").data.final_regret.mean("run")
+    assert regret.policy.values.tolist() == ["always", "always(pick=1)", "worst"]
+    np.testing.assert_allclose(regret, [[0, 1], [1, 1], [4, 4]], atol=1e-5)
+    assert "no 'Never': it defines Always, worst" in call(f"{line} --policy mine.py:Never")[2]
+    (tmp_path / "mine.py").write_text(OWN.replace("Always(2)", "Alwais(2)"))
+    assert "mine.py, line 17: NameError" in call(f"{line} --policy mine.py:Always")[2]
+
+
+def test_a_grid_of_priors(call):
+    line = "sweep --losses binomial:3 --policy cbt --horizon 100 --runs 4"
+    assert call(f"{line} --grid prior=beta:1,2,beta:1,1.5")[::2] == (0, "")
+    data = bj.load("results/sweep.nc").data
+    assert data.prior.values.tolist() == ["beta:1,2", "beta:1,1.5"]
+    env = bj.InfiniteArms(bj.priors.Beta(1, 2), bj.losses.Binomial(3))
+    expected = bj.simulate(env, bj.CBT(), horizon=100, runs=4).data
+    np.testing.assert_array_equal(data.final_regret.sel(prior="beta:1,2"), expected.final_regret)
+
+
+def test_beside_means_the_grid_name_prior_is_the_policys(call):
+    assert call(RUN.replace("run", "sweep", 1) + " --grid prior=1:1,1:9")[::2] == (0, "")
+    settings = bj.load("results/sweep.nc").sel(prior="1:9").data.policy_settings
+    assert json.loads(settings.item())["prior"] == [1, 9]
+
+
+def test_a_pool_from_a_wide_or_a_long_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wide.csv").write_text("t\ta\tb\n1\t0,5\t2\n2\t1,5\t\n")
+    (tmp_path / "long.csv").write_text("server,ms\na,0.5\nb,2\na,1.5\n")
+    wide = environment(r"--pool wide.csv --separator '\t' --decimal , --ignore-column t")
+    long = environment("--pool long.csv --arm-column server")
+    assert wide.digest == long.digest == bj.ArmPool({"a": [0.5, 1.5], "b": [2]}).digest
+    assert "3 losses of 2 arms (a, b)" in capsys.readouterr().out
+
+
+def test_ctrl_c_does_not_wait_for_a_thread_that_cannot_be_stopped(python, tmp_path):
+    code = """
+import signal, sys, threading, bandit_jax as bj
+from bandit_jax.cli import main
+
+def simulate(*_, **__):
+    threading.Thread(target=threading.Event().wait).start()
+    print("ready", flush=True)
+    threading.Event().wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+bj.simulate = simulate
+sys.exit(main())
+"""
+    process = python(code, *RUN.split(), "--out", tmp_path)
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=60)[0] == "bandit-jax: interrupted\n"
+    assert process.returncode == 130

@@ -9,7 +9,7 @@ import bandit_jax as bj
 PACKAGE = Path(bj.__file__).parent
 # A module may import from its own part, and from the layers listed before its own.
 LAYERS = [
-    *({"_xla"}, {"_support"}, {"random"}, {"ops"}, {"protocols"}, {"_engine"}),
+    *({"__version__", "_xla"}, {"_support"}, {"random"}, {"ops"}, {"protocols"}, {"_engine"}),
     *({"infinite", "multiplay"}, {"theory"}, {"results"}, {"experiment"}),
     *({"gradients", "clicklogs"}, {"exact"}, {"cli"}, {"__init__", "__main__"}),
 ]

@@ -1,53 +1,48 @@
 """The command line's options. Nothing heavy is imported here."""
 
 import argparse
-from pathlib import Path
+import textwrap
 from typing import Any, NoReturn
+
+from bandit_jax import __version__
+from bandit_jax.cli.values import assignment, number, numbers, one_or_more_numbers, path
+
+_EXAMPLES = {
+    "run": """\
+bandit-jax run --means 0.5,0.4,0.3,0.1 --plays 2 --discount 0.7 --policy mp-ts bc-mp-ts
+bandit-jax run --prior uniform --policy cbt empirical-cbt --horizon 1e5""",
+    "sweep": """\
+bandit-jax sweep --means-between 0.24,0 --policy mp-ts bc-mp-ts \\
+    --grid K=8,12 L=2,3 discount=0.5,0.9 --store cells
+bandit-jax sweep --policy cbt --grid prior=uniform,sine horizon=1e3,1e4""",
+    "plot": """\
+bandit-jax plot results/run.nc --out regret.pdf
+bandit-jax plot cells --kind heatmap -x K -y discount --select L=3""",
+    "policies": """\
+bandit-jax policies
+bandit-jax policies bc-mp-ts""",
+}
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *, examples: str, **options: Any) -> None:
+        super().__init__(
+            epilog=f"examples:\n{textwrap.indent(examples, '  ')}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            **options,
+        )
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
 
 
-def number(text: str) -> int | float:
-    """An int where the value is whole, as in 1e5."""
-    try:
-        value = float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a number") from None
-    return int(text) if text.isdigit() else int(value) if value.is_integer() else value
-
-
-def numbers(text: str) -> list[int | float]:
-    return [number(part) for part in text.split(",")]
-
-
-def one_or_more_numbers(text: str) -> Any:
-    return numbers(text) if "," in text else number(text)
-
-
-def assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise argparse.ArgumentTypeError(f"{text!r} must have the form NAME=VALUE")
-    return name, value
-
-
-def path(text: str) -> Path:
-    return Path(text).expanduser()
-
-
 def _add_problem(parser: argparse.ArgumentParser) -> None:
-    add = (
-        parser.add_argument_group("the arms (give one)")
-        .add_mutually_exclusive_group(required=True)
-        .add_argument
-    )
+    add = parser.add_argument_group("the arms (give one)").add_argument
     add("--means", type=numbers, metavar="P,P,...", help="each arm's click rate")
     add("--means-between", type=numbers, metavar="FIRST,LAST", help="--arms evenly spaced rates")
     add("--clicks", type=path, metavar="FILE", help="a CSV click log, to fit a model to")
     add("--prior", help="infinitely many arms: uniform, sine, one-minus-cos or beta:A,B")
+    add("--pool", type=path, metavar="FILE", help="a CSV table of losses, wide or long")
 
     add = parser.add_argument_group("the model").add_argument
     rates: dict[str, Any] = {"type": one_or_more_numbers, "metavar": "P[,P...]"}
@@ -60,18 +55,32 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("--stop", **rates, help="the cascade model: the chance of stopping after a click")
     add("--losses", help="bernoulli (default), poisson, binomial:N, exponential or gamma:SHAPE")
 
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    switch: dict[str, Any] = {"action": "store_true", "default": None}
+    add = parser.add_argument_group("reading --clicks or --pool").add_argument
+    add("--separator", metavar="CHARACTER", help=r"if not a comma; \t is a tab")
+    add("--encoding", help="if not utf-8")
+
     add = parser.add_argument_group("reading --clicks").add_argument
     add("--query", help="fit this query's rows")
     for role in ("item", "position", "clicks", "impressions", "query"):
         add(f"--{role}-column", metavar="NAME", help=f"if not {role!r}")
-    add("--separator", metavar="CHARACTER", help=r"if not a comma; \t is a tab")
-    add("--encoding", help="if not utf-8")
     add("--min-impressions", type=number, metavar="N", help="leave out items shown less often")
-    add("--drop-bad-rows", action="store_true", default=None, help="and say how many")
+    add("--drop-bad-rows", **switch, help="and say how many")
+    add("--no-shrink", **switch, help="simulate the plain maximum-likelihood rates")
+
+    add = parser.add_argument_group("reading --pool").add_argument
+    for role in ("arm", "loss"):
+        add(f"--{role}-column", metavar="NAME", help=f"of a long table, if not {role!r}")
+    add("--ignore-column", nargs="+", action="extend", metavar="NAME", help="not an arm")
+    add("--wide", **switch, help="every column is an arm, whatever it looks like")
+    add("--decimal", metavar="CHARACTER", help="the decimal mark, if not a point")
 
 
 def _add_experiment(parser: argparse.ArgumentParser, name: str) -> Any:
     _add_problem(parser)
+    _add_reading(parser)
     add = parser.add_argument_group("the experiment").add_argument
     add(
         "--policy",
@@ -79,7 +88,7 @@ def _add_experiment(parser: argparse.ArgumentParser, name: str) -> Any:
         action="extend",
         required=True,
         metavar="LABEL[:NAME=VALUE,...]",
-        help="such as mp-ts or bc-mp-ts:temperature=0.5; an unknown label lists them all",
+        help="such as mp-ts, bc-mp-ts:temperature=0.5 or mine.py:IMED; see bandit-jax policies",
     )
     add("--horizon", type=number, metavar="T", help="rounds, such as 1e5 (10000)")
     add("--runs", type=number, default=1000, help="independent runs (%(default)s)")
@@ -115,11 +124,16 @@ def _add_plot(parser: argparse.ArgumentParser) -> None:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="bandit-jax", description="Simulate bandit policies, and plot regret.")
+    parser = _Parser(
+        prog="bandit-jax",
+        description="Simulate bandit policies, and plot regret.",
+        examples="\n".join(_EXAMPLES[name].splitlines()[0] for name in ("policies", "run", "plot")),
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=text, description=text)
+        return commands.add_parser(name, help=text, description=text, examples=_EXAMPLES[name])
 
     _add_experiment(command("run", "Simulate policies on one problem."), "run")
     add = _add_experiment(command("sweep", "Simulate policies at every point of a grid."), "sweep")
@@ -130,8 +144,10 @@ def make_parser() -> argparse.ArgumentParser:
         action="extend",
         required=True,
         metavar="NAME=V,V,...",
-        help="K, L, discount, stop, horizon, or a parameter of the policies",
+        help="K, L, discount, stop, prior, losses, horizon, or a parameter of the policies",
     )
     add("--store", type=path, metavar="DIR", help="keep finished cells here, and resume from them")
     _add_plot(command("plot", "Draw a saved result."))
+    add = command("policies", "List the policies, with their parameters and defaults.").add_argument
+    add("labels", nargs="*", metavar="LABEL", help="describe these in full; FILE.py:NAME works too")
     return parser

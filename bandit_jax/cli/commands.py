@@ -1,13 +1,14 @@
-"""What `run`, `sweep` and `plot` do."""
+"""What each command does."""
 
 from argparse import Namespace
 from typing import Any
 
 import bandit_jax as bj
-from bandit_jax.cli.arguments import number, numbers
+from bandit_jax.cli.listing import in_full, overview
 from bandit_jax.cli.outputs import require_writable, save_plot, save_result
 from bandit_jax.cli.policies import choose_policies
 from bandit_jax.cli.problems import GRID_OPTIONS, Problem
+from bandit_jax.cli.values import axis, number
 
 _DEFAULT_HORIZON = 10_000
 
@@ -35,6 +36,7 @@ def _report(result: "bj.Result", args: Namespace) -> None:
 
 
 def run(args: Namespace) -> None:
+    bj.keep_compiled_programs()
     policies = {label: each.build({}) for label, each in choose_policies(args.policy).items()}
     env = Problem(vars(args), {}).at()
     require_writable(args.out, args.name)
@@ -42,25 +44,28 @@ def run(args: Namespace) -> None:
 
 
 def sweep(args: Namespace) -> None:
+    bj.keep_compiled_programs()
     choices, grid = choose_policies(args.policy), {}
     for name, values in args.grid:
         if name in grid:
             raise ValueError(f"the grid name {name} is given twice")
-        is_parameter = any(choice.leaves_open(name) for choice in choices.values())
-        if not is_parameter and name not in (*GRID_OPTIONS, "horizon"):
-            raise ValueError(
-                f"the grid name {name!r} must be {', '.join(GRID_OPTIONS)}, horizon, "
-                "or a parameter that one of the policies leaves open"
-            )
-        grid[name] = numbers(values)
-
-    def policies(**point: Any) -> dict[str, Any]:
-        swept = {name: point[name] for name in grid}
-        return {label: choice.build(swept) for label, choice in choices.items()}
+        grid[name] = axis(values)
 
     problem = Problem(vars(args), grid)
+    for name in grid:
+        is_parameter = any(choice.leaves_open(name) for choice in choices.values())
+        if not is_parameter and name not in (*problem.swept, "horizon"):
+            raise ValueError(
+                f"the grid name {name!r} must be the horizon, a part of this model (from "
+                f"{', '.join(GRID_OPTIONS)}), or a parameter that one of the policies leaves open"
+            )
+
+    def policies_at(**point: Any) -> dict[str, Any]:
+        swept = {name: point[name] for name in grid if name not in problem.swept}
+        return {label: choice.build(swept) for label, choice in choices.items()}
+
     require_writable(args.out, args.name)
-    result = bj.sweep(problem.at, policies, grid=grid, store=args.store, **_settings(args, grid))
+    result = bj.sweep(problem.at, policies_at, grid=grid, store=args.store, **_settings(args, grid))
     _report(result, args)
 
 
@@ -76,3 +81,7 @@ def plot(args: Namespace) -> None:
     path = args.out or source.with_name(f"{source.stem}-{args.kind or 'plot'}.png")
     save_plot(result, path, args.kind, band=None if args.band == "none" else args.band, **options)
     print(f"wrote {path}")
+
+
+def policies(args: Namespace) -> None:
+    print("\n\n".join(map(in_full, choose_policies(args.labels).values())) or overview())

@@ -1,67 +1,90 @@
-"""Policies from their labels, as in `bc-mp-ts:temperature=0.5`."""
+"""Policies from their labels, as in `bc-mp-ts:temperature=0.5` or `mine.py:IMED`."""
 
-import dataclasses
+import inspect
 import re
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import bandit_jax as bj
-from bandit_jax.cli.arguments import one_or_more_numbers
+from bandit_jax.cli.user_files import defined_in, run_file
+from bandit_jax.cli.values import literal, path
 
-
-class Choice(NamedTuple):
-    """A policy's class, and the parameters typed after its label."""
-
-    kind: Any
-    parameters: dict[str, Any]
-
-    def leaves_open(self, name: str) -> bool:
-        return name in _parameter_names(self.kind) and name not in self.parameters
-
-    def build(self, point: dict[str, Any]) -> Any:
-        """The policy, with the parameters it leaves open taken from a `point` of the grid."""
-        swept = {name: value for name, value in point.items() if self.leaves_open(name)}
-        return self.kind(**self.parameters, **swept)
+_IN_A_FILE = re.compile(r"(.+?\.py)(?::(\w*)(?::(.*))?)?")
 
 
 def catalogue() -> dict[str, Any]:
     """Every public class with a label of its own."""
     public = (getattr(bj, name) for name in bj.__all__)  # type: ignore[attr-defined]
-    classes = (each for each in public if isinstance(each, type))
-    return {kind.label: kind for kind in classes if isinstance(vars(kind).get("label"), str)}  # type: ignore[attr-defined]
+    classes: list[Any] = [each for each in public if isinstance(each, type)]
+    return {kind.label: kind for kind in classes if isinstance(vars(kind).get("label"), str)}
 
 
-def _parameter_names(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if field.init]
+def parameters_of(kind: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    declared = inspect.signature(kind).parameters.items()
+    return {name: p for name, p in declared if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
-def _value(name: str, text: str) -> Any:
-    if name == "optimiser":
-        if text not in bj.slates.__all__:
-            raise ValueError(f"optimiser is {text!r}, but must be one of {bj.slates.__all__}")
-        return getattr(bj.slates, text)
-    return text == "true" if text in ("true", "false") else one_or_more_numbers(text)
+def _resolved(name: str, value: Any) -> Any:
+    if name != "optimiser":
+        return value
+    if value not in bj.slates.__all__:
+        raise ValueError(f"optimiser is {value!r}, but must be one of {bj.slates.__all__}")
+    return getattr(bj.slates, value)
+
+
+class Choice(NamedTuple):
+    """What makes a policy, and the parameters typed after its label."""
+
+    label: str
+    kind: Callable[..., Any]
+    parameters: dict[str, Any]
+
+    def leaves_open(self, name: str) -> bool:
+        return name in parameters_of(self.kind) and name not in self.parameters
+
+    def build(self, point: dict[str, Any]) -> Any:
+        """The policy, with the parameters it leaves open taken from a `point` of the grid."""
+        given = self.parameters | {name: point[name] for name in point if self.leaves_open(name)}
+        for name, declared in parameters_of(self.kind).items():
+            if name not in given and declared.default is declared.empty:
+                raise ValueError(f"{self.label} has no default {name}: add :{name}=VALUE to it")
+        return self.kind(**{name: _resolved(name, value) for name, value in given.items()})
+
+
+def _find(text: str, load: Callable[..., Any]) -> tuple[str, Callable[..., Any], str]:
+    """The label, what makes the policy, and the rest of `text`."""
+    if in_a_file := _IN_A_FILE.fullmatch(text):
+        file, name, rest = in_a_file.groups("")
+        found = defined_in(load(path(file).resolve()), name)
+        own = vars(found).get("label") if isinstance(found, type) else None
+        label = own if isinstance(own, str) else name.lower()
+        return label, found if callable(found) else lambda: found, rest
+    label, _, rest = text.partition(":")
+    if (label := label.lower()) not in (kinds := catalogue()):
+        raise ValueError(
+            f"there is no policy {label!r}: give FILE.py:NAME, or one of {', '.join(sorted(kinds))}"
+        )
+    return label, kinds[label], rest
 
 
 def choose_policies(texts: list[str]) -> dict[str, Choice]:
     """By the label that the result will show."""
-    kinds, chosen = catalogue(), {}
+    chosen, load = {}, cache(run_file)
     for text in texts:
-        label, _, rest = text.partition(":")
-        if (label := label.lower()) not in kinds:
-            raise ValueError(
-                f"there is no policy {label!r}: choose from {', '.join(sorted(kinds))}"
-            )
+        label, kind, rest = _find(text, load)
+        choice = Choice(label, kind, {})
         # A comma that no name follows is inside a value, as in prior=1,2.
         parts = re.split(r"[,:](?=[\w-]+=)", rest) if rest else []
-        names, parameters = _parameter_names(kinds[label]), {}
         for part in parts:
             name, equals, value = part.partition("=")
-            if (name := name.replace("-", "_")) not in names or not equals or name in parameters:
-                takes = f"NAME=VALUE, once each, for {', '.join(names)}" if names else "nothing"
+            if not (equals and choice.leaves_open(name := name.replace("-", "_"))):
+                names = ", ".join(parameters_of(kind))
+                takes = f"NAME=VALUE, once each, for {names}" if names else "nothing"
                 raise ValueError(f"{label} was given {part!r}, but takes {takes}")
-            parameters[name] = _value(name, value)
+            choice.parameters[name] = literal(value)
         shown = f"{label}({', '.join(parts)})" if parts else label
         if shown in chosen:
-            raise ValueError(f"the policy {text} is listed twice")
-        chosen[shown] = Choice(kinds[label], parameters)
+            raise ValueError(f"the label {shown} is listed twice")
+        chosen[shown] = choice
     return chosen

@@ -37,9 +37,17 @@ def _losses(cells: pd.Series, decimal: str, advice: str = "") -> np.ndarray:
     return numbers[codes]
 
 
+def _ends_in_total(losses: np.ndarray) -> bool:
+    return (losses[:-1] > 0).sum() > 1 and bool(
+        np.isclose(np.nansum(losses[:-1]), losses[-1], 1e-3)
+    )
+
+
 def _long(arms: pd.Series, cells: pd.Series, decimal: str) -> dict[str, np.ndarray]:
     (codes, names), losses = names_in(arms), _losses(cells, decimal)
     refuse(cells, (codes < 0) & ~np.isnan(losses), "this loss has no arm")
+    if (codes == codes[-1]).sum() == 1 and _ends_in_total(losses):
+        raise ValueError(f"row {cells.index[-1]} is the total of the rows above it: remove it")
     if twins := differing_in_case(names):
         raise ValueError(
             f"the arms {listing(twins)} differ only in case: spell each arm in one way, or rename"
@@ -57,11 +65,13 @@ def _wide(table: pd.DataFrame, decimal: str) -> dict[str, np.ndarray]:
 
 
 def _require_arms(columns: dict[str, np.ndarray]) -> None:
-    """Refuse a wide table if its header may be data, or a column may be labels and not losses."""
+    """Refuse a wide table if its header may be data, or a row or a column may not be losses."""
     or_else = "or say that the table is wide, to take it as it is"
     headers = pd.to_numeric(pd.Series(list(columns)).str.replace(",", "."), errors="coerce")
     if headers.notna().all() and not (headers.diff()[1:] == 1).all():
         raise ValueError(f"the first line holds numbers: add a line of names above it, {or_else}")
+    if all(map(_ends_in_total, columns.values())):
+        raise ValueError(f"the last row is the total of the rows above it: remove it, {or_else}")
     for name, losses in columns.items():
         steps, whole = np.diff(losses), (losses == np.floor(losses)).all()
         counts_rows = len(steps) > 1 and (steps == 1).all()
@@ -81,7 +91,10 @@ def _trimmed(table: pd.DataFrame) -> pd.DataFrame:
     parsed = (texts_in(cells) for _, cells in table.items())
     filled = np.array([(texts != "").to_numpy()[codes] for codes, texts in parsed])
     if (stray := ~named & (named.cumsum() > 0) & filled.any(axis=1)).any():
-        raise ValueError(f"column {stray.argmax() + 1} has no name in the first line: give it one")
+        raise ValueError(
+            f"column {stray.argmax() + 1} has no name in the first line: "
+            "give it one, or remove any rows above the header"
+        )
     return table.iloc[filled[named].any(axis=0), named]
 
 

@@ -51,6 +51,8 @@ def test_ways_to_write_one_pool(read, text, options):
         (WIDE.replace("007", ""), "column 2 has no name"),
         (WIDE.replace(",", ";"), "separator to ';'"),
         (LONG + ",4\n", "row 7 .* has no arm"),
+        (LONG + "Total,6.75\n", "row 7 is the total"),
+        (WIDE + "3.5,3.25\n", "last row is the total"),
         (LONG + "B,4\n", "differ only in case"),
         ("a,b\n,\n", "no losses"),
     ],
