@@ -78,6 +78,7 @@ from .protocols.policy import Setting as Setting
 from .protocols.rule import Rule as Rule
 from .protocols.steps import Step as Step
 from .random.bits import run_keys as run_keys
+from .results.merging import merge as merge
 from .results.result import Result as Result
 from .theory import asymptotic_bound as asymptotic_bound
 

@@ -2,9 +2,10 @@
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray
 
 from bandit_jax.protocols.bounds import Bound
 from bandit_jax.results.netcdf import FORMAT_VERSION
@@ -17,9 +18,6 @@ from bandit_jax.results.schema import (
     displaced,
 )
 from bandit_jax.results.statistics import QUANTILES
-
-if TYPE_CHECKING:
-    import xarray
 
 __all__ = ["RESERVED_NAMES", "Assembly", "Entry", "Layout", "check_measure_names"]
 
@@ -170,9 +168,7 @@ class Assembly:
             "bound_status": (grid, status),
         }
 
-    def dataset(self) -> "xarray.Dataset":
-        import xarray
-
+    def dataset(self) -> xarray.Dataset:
         layout = self.layout
         sizes: dict[str, int] = {}
         named = {name: ("policy", *layout.grid, *own) for name, own in self._dimensions.items()}

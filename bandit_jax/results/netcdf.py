@@ -5,12 +5,10 @@ import io
 import numbers
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import xarray
 
 from bandit_jax._support.files import check_format, replacing
-
-if TYPE_CHECKING:
-    import xarray
 
 FORMAT_VERSION = 2
 _SEAL = b"\nbandit_jax sha256 "
@@ -30,12 +28,12 @@ def _is_bare(content: bytes) -> bool:
     return len(content) == int.from_bytes(content[start : start + 8], "little")
 
 
-def write_dataset(data: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
+def write_dataset(data: xarray.Dataset, path: str | os.PathLike[str]) -> None:
     # These checksums serve readers that do not know the seal.
     checksums = {
         name: {"fletcher32": True}
         for name, values in data.data_vars.items()
-        if values.ndim and values.dtype.kind == "f"
+        if values.ndim and values.size and values.dtype.kind == "f"
     }
     # HDF5 can crash on a full disk, so it writes to memory.
     body = data.assign_attrs(format_version=FORMAT_VERSION).to_netcdf(
@@ -45,9 +43,7 @@ def write_dataset(data: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
         file.writelines([body, _seal(body)])
 
 
-def read_dataset(path: Path) -> "xarray.Dataset":
-    import xarray
-
+def read_dataset(path: Path) -> xarray.Dataset:
     content, refusal = path.read_bytes(), f"{path} is damaged, or is not a NetCDF result"
     # HDF5 can loop for ever on a damaged block, so the digest is checked before it sees any.
     if not (_is_bare(content) or content.endswith(_seal(memoryview(content)[:-_SEAL_SIZE]))):

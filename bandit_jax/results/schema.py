@@ -15,9 +15,9 @@ OF_A_POLICY = {
 TOTALS = {"pulls": ("arm",), "effective_pulls": ("arm",), "arms_tried": ()}
 OF_A_CELL = ("environment", "bound", "final_bound", "bound_name", "bound_status")
 _OWN_NAMES = {"policy", "run", "round", "arm", "quantile", "policy_settings"}
-_OWN_NAMES |= {*OF_A_POLICY, *OF_A_CELL}
+_OWN_NAMES |= {*OF_A_POLICY, *OF_A_CELL, "stderr", "low", "high"}
 _PLOTS_AND_TABLES = {"curve", "final", "heatmap", "ratio", "spread", "runs"}
-RESERVED_NAMES = _OWN_NAMES | {*TOTALS, "stderr", "low", "high", "ratio_to_bound"}
+RESERVED_NAMES = _OWN_NAMES | {*TOTALS, "ratio_to_bound"}
 
 
 def displaced(total: str) -> str:

@@ -1,11 +1,15 @@
+import json
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
 
+import bandit_jax as bj
 from bandit_jax.cli.policies import catalogue
+from bandit_jax.experiment.labels import describe
 from bandit_jax.protocols.bounds import Bound
-from bandit_jax.results.figures.styles import FIXED, policy_styles
+from bandit_jax.results.figures.styles import FIXED, built_in_labels, policy_styles
 
 BOUND = "bound (7), conjectured"
 GRID = {"K": [5, 3], "kind": ["a", "$x^$"]}
@@ -44,7 +48,7 @@ def test_a_far_higher_bound_does_not_flatten_the_curves(make):
 
 def test_a_sweep_sorts_its_axis_and_has_a_panel_for_each_other_value(make):
     axes = make(grid=GRID).plot()
-    assert [ax.get_title() for ax in axes] == ["kind = a", "kind = $x^$"]
+    assert [ax.get_title() for ax in axes] == ["kind = a", r"kind = \$x^\$"]
     assert lines(axes[1])["mp-ts"].get_xydata().tolist() == [[3, 330], [5, 130]]
     axes[0].figure.canvas.draw()
 
@@ -65,7 +69,7 @@ def test_ratio_spread_and_pulls(make):
     assert lines(result.plot("spread"))["mp-ts"].get_xydata()[3].tolist() == [30, 0.6]
     ax = result.plot("pulls")
     assert lines(ax)["mp-ts"].get_ydata().tolist() == [0, 1, 2]
-    assert [text.get_text() for text in ax.get_xticklabels()] == ["$x^$", "=b", "007"]
+    assert [text.get_text() for text in ax.get_xticklabels()] == [r"\$x^\$", "=b", "007"]
     ax.figure.canvas.draw()
 
 
@@ -91,7 +95,7 @@ def test_one_run_of_one_round_with_no_bound_is_visible(make, kind):
     ax = make(["_mine $x^$"], runs=1, horizon=1, bound=None).plot(kind)
     ax.figure.canvas.draw()
     (line,) = ax.lines
-    assert legend(ax) == ["_mine $x^$"]
+    assert legend(ax) == [r"_mine \$x^\$"]
     assert line.get_marker() != "none" or len(set(line.get_ydata())) > 1
 
 
@@ -102,19 +106,36 @@ def test_the_legend_is_clear_of_the_data(make, given, count):
     ax = make([f"policy {i}" for i in range(count)]).plot("spread", ax=mine)
     assert (ax is mine) == given
     ax.figure.canvas.draw()
-    box = ax.get_legend().get_window_extent()
-    assert not box.overlaps(ax.dataLim.transformed(ax.transData))
+    box = (ax.get_legend() or ax.figure.legends[0]).get_window_extent()
+    assert all(ax.figure.bbox.contains(*corner) for corner in box.corners())
+    for line in ax.lines:
+        assert not ax.transData.transform_path(line.get_path()).intersects_bbox(box, filled=False)
 
 
-def test_styles_are_fixed_for_built_in_policies_and_always_distinct():
-    assert set(catalogue()) <= set(FIXED)
-    labels = ["mine", "bc-mp-ts(temperature=0.5)", *list(FIXED)[:20], *map(str, range(25))]
-    styles = policy_styles(labels)
+def test_styles_are_fixed_for_built_in_policies_and_always_distinct(make):
+    def styles_of(labels):
+        return policy_styles(built_in_labels(make(labels, runs=1).data))
+
+    labels = ["mine", "bc-mp-ts(temperature=0.5)", *list(FIXED)[:25], *map(str, range(20))]
+    styles = styles_of(labels)
     assert len({(style["color"], style["linestyle"]) for style in styles.values()}) == len(labels)
-    assert all(styles[label] == policy_styles([label])[label] for label in labels[2:22])
-    few = policy_styles(["mine", "mp-ts(a=1)", "mp-ts(a=2)", "bc-mp-ts"])
+    assert all(styles[label] == policy_styles({label: label})[label] for label in labels[2:27])
+    few = styles_of(["mine", "mp-ts(a=1)", "mp-ts(a=2)", "bc-mp-ts"])
     assert len({style["color"] for style in few.values()}) == 4
     assert few["mp-ts(a=1)"] == styles["mp-ts"]
+
+
+def test_every_built_in_policy_keeps_its_style_under_another_label(make):
+    for label, kind in catalogue().items():
+        data = make(["mine", "Ours"], runs=1).data
+        data.policy_settings[1] = json.dumps({"type": kind.__name__})
+        assert policy_styles(built_in_labels(data))["Ours"] == policy_styles({label: label})[label]
+
+
+def test_a_relabelled_policy_is_recognised_from_its_real_settings(make):
+    result = make(["TS"])
+    result.data.policy_settings[0] = describe(bj.MPTS())
+    assert result.plot().lines[0].get_color() == make(["mp-ts"]).plot().lines[0].get_color()
 
 
 @pytest.mark.parametrize(
@@ -124,6 +145,16 @@ def test_styles_are_fixed_for_built_in_policies_and_always_distinct():
         ({}, {"kind": "final"}, "needs a grid name"),
         ({}, {"band": "wide"}, "band is 'wide'"),
         ({}, {"colour": 1}, "'colour' is not one of"),
+        ({}, {"hue": "K"}, "hue is 'K'"),
+        ({}, {"labels": {"mp_ts": "TS"}}, "none is a grid name"),
+        ({}, {"labels": ["TS"]}, "must be a dict"),
+        ({}, {"styles": {"mp-ts": "wavy"}}, "the style 'wavy'"),
+        ({}, {"round": 10}, "round applies"),
+        ({}, {"measure": "right"}, "no measures"),
+        ({"measures": ["last"]}, {"kind": "spread", "measure": "last"}, "keep_runs=True"),
+        ({"measures": ["last"]}, {"kind": "last", "band": "quantiles"}, "keep_runs=True"),
+        ({"measures": ["last"]}, {"kind": "ratio", "measure": "last"}, "cannot show a measure"),
+        ({"grid": GRID}, {"x": "K", "hue": "K"}, "must differ"),
         ({"bound": None}, {"kind": "ratio"}, "positive bound"),
         (INFINITE, {"kind": "pulls"}, "arms_tried"),
         ({"grid": GRID}, {"x": "L"}, "x is 'L'"),
@@ -151,3 +182,55 @@ def test_a_short_logarithmic_axis_labels_its_positive_values(make):
     ax = make(grid={"epsilon": [0, 0.25, 0.5, 1]}).plot(logx=True)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["0.25", "0.5", "1"]
     assert ax.get_xlim()[0] > 0.1
+
+
+def test_hue_gives_a_line_for_each_value_and_a_panel_for_each_policy(make):
+    first, second = make(grid={"c": [2.0, 0.5]}).plot(hue="c")
+    assert (first.get_title(), second.get_title()) == ("mp-ts", "bc-mp-ts")
+    ends = {label: line.get_ydata()[-1] for label, line in lines(second).items()}
+    assert ends == pytest.approx({"c = 2": 60, "c = 0.5": 160, BOUND: 2 * np.log(100)})
+    assert len({line.get_color() for line in second.lines}) == len(second.lines) == 3
+    ax = make(grid=GRID).plot(hue="K", policy="mp-ts")
+    assert lines(ax)["K = 3"].get_ydata().tolist() == [230, 330]
+
+
+def test_a_bound_that_differs_by_hue_takes_each_lines_colour(make):
+    ax = make(["mp-ts"], {"horizon": [16, 81]}).plot("spread", hue="horizon")
+    assert [line.get_color() for line in ax.lines[2:]] == [x.get_color() for x in ax.lines[:2]]
+    assert [line.get_xdata()[0] for line in ax.lines[2:]] == pytest.approx(2 * np.log([16, 81]))
+
+
+def test_a_measure_by_round_has_its_band_and_no_bound(make):
+    ax = make(measures=["right", "last"]).plot("right")
+    assert (ax.get_ylabel(), legend(ax)) == ("right", ["mp-ts", "bc-mp-ts"])
+    assert lines(ax)["bc-mp-ts"].get_ydata().tolist() == [0.4, 0.4, 1, 1, 1]
+    ax = make(measures=["last"], keep_runs=True).plot("last", band="quantiles")
+    assert np.subtract(band_at_the_end(ax), 2**24) == pytest.approx([1.2, 4.8])
+
+
+def test_an_array_measure_has_a_line_for_each_entry(make):
+    result = make(measures=["pulls"])
+    _, ax = result.plot("pulls")
+    ends = {label: line.get_ydata()[-1] for label, line in lines(ax).items()}
+    assert ends == {"arm = a": 200, "arm = b": 300, "arm = c": 400}
+    assert legend(result.plot("pulls", arm="b")) == ["mp-ts", "bc-mp-ts"]
+    assert [ax.get_title() for ax in result.plot("pulls", hue="policy")][2] == "arm = c"
+
+
+def test_a_measure_in_a_sweep_and_over_the_runs(make):
+    result = make(grid={"horizon": [16, 81], "K": [3]}, measures=["right"], keep_runs=True)
+    assert lines(result.plot("right"))["mp-ts"].get_xydata().tolist() == [[16, 1], [81, 1]]
+    ax = result.plot("right", round=1)
+    assert lines(ax)["mp-ts"].get_ydata().tolist() == [0.2, 0.2]
+    assert ax.get_ylabel() == "right at round 1"
+    _, ax = result.plot("right", y="K", round=1)
+    assert ax.images[0].get_array().tolist() == [[0.4, 0.4]]
+    ax = result.plot("spread", measure="right", round=1, horizon=16)
+    assert lines(ax)["mp-ts"].get_xdata().tolist() == [0, 0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("rounds", "scale"), [([1, 3, 10, 32, 100], "log"), ([20, 40, 60, 80, 100], "linear")]
+)
+def test_the_axis_follows_the_spacing_of_the_rounds(make, rounds, scale):
+    assert bj.Result(make().data.assign_coords(round=rounds)).plot().get_xscale() == scale

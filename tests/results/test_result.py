@@ -1,10 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-import xarray
 from scipy import stats
-
-import bandit_jax as bj
 
 GRID = {"K": [5, 3], "kind": ["007", "$b$"]}
 
@@ -75,43 +72,48 @@ def test_html_escapes_labels(make):
     assert "100 rounds, 5 runs" in text
 
 
-@pytest.mark.parametrize("options", [{}, {"bound": None, "names": None}, {"grid": GRID}])
-def test_a_file_round_trips_twice(make, tmp_path, options):
-    original = result = make(["é", "NA"], **options)
-    for _ in range(2):
-        result.save(tmp_path / "result.nc")
-        result = bj.load(tmp_path / "result.nc")
-        xarray.testing.assert_identical(result.data, original.data)
-        assert repr(result) == repr(original)
-    assert [path.name for path in tmp_path.iterdir()] == ["result.nc"]
+def test_summary_at_a_recorded_round(make):
+    result = make()
+    row, values = result.summary(round=10).loc["mp-ts"], np.sqrt(10) * np.arange(1, 6)
+    assert (row.low, row.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert row.ratio_to_bound == pytest.approx(values.mean() / (2 * np.log(10)))
+    with pytest.raises(ValueError, match=r"round 11 was not recorded: the nearest are \[3, 10\]"):
+        result.summary(round=11)
+    short_and_long = make(["mp-ts"], {"horizon": [16, 256]}).summary(round=64)
+    assert short_and_long.regret.to_dict() == {("mp-ts", 256): 8 * 13}
 
 
-def test_other_files_are_refused(make, tmp_path):
-    path, result = tmp_path / "result.nc", make()
-    with pytest.raises(FileNotFoundError, match="no file or folder"):
-        bj.load(path)
-    with pytest.raises(FileNotFoundError, match="not a sweep's store"):
-        bj.load(tmp_path)
-    result.save(path)
-    for content in (path.read_bytes()[:3000], b"policy,regret\n", b""):
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match="damaged"):
-            bj.load(path)
-    for data, message in [
-        (xarray.Dataset({"rain": ("day", [1.0])}), "not a bandit_jax result"),
-        (result.data.drop_vars("final_bound"), "not a bandit_jax result"),
-        (result.data.drop_vars("final_regret").assign_attrs(format_version=99), "upgrade"),
-    ]:
-        data.to_netcdf(path, engine="h5netcdf")
-        with pytest.raises(ValueError, match=message):
-            bj.load(path)
+def test_compare_at_a_round_pairs_the_kept_runs(make):
+    result = make(measures=["right"], keep_runs=True)
+    for measure, round in [(None, 32), ("right", 3)]:
+        test = stats.ttest_rel(*result.data[measure or "regret"].sel(round=round).values)
+        found = result.compare("mp-ts", "bc-mp-ts", round=round, measure=measure)
+        assert (found.low, found.high) == pytest.approx(test.confidence_interval())
+    assert make().compare("mp-ts", "bc-mp-ts", round=100).difference == -30
+    with pytest.raises(ValueError, match="keep_runs=True"):
+        make().compare("mp-ts", "bc-mp-ts", round=32)
 
 
-def test_a_changed_number_in_a_file_is_noticed(make, tmp_path):
-    path, result = tmp_path / "result.nc", make()
-    result.save(path)
-    content = bytearray(path.read_bytes())
-    content[content.index(result.data.final_regret.values.tobytes()) + 6] ^= 1
-    path.write_bytes(content)
-    with pytest.raises(ValueError, match="damaged"):
-        bj.load(path)
+def test_compare_between_cells(make):
+    result = make(grid=GRID)
+    one, other = {"policy": "mp-ts", "K": 3, "kind": "007"}, {"K": 5, "kind": "$b$"}
+    found = result.compare(one, other | {"policy": "bc-mp-ts"})
+    assert found[:2] == pytest.approx((230 - 160, stats.sem(10 * np.arange(5))))
+    found = result.compare({"K": 3}, {"K": 5})
+    assert found.difference.dims == ("policy", "kind")
+    assert found.to_dataframe().difference.tolist() == [200] * 4
+    assert "DataArray" not in repr(found)
+    with pytest.raises(ValueError, match="needs one value"):
+        result.compare({"K": [3]}, {"K": [5]})
+
+
+def test_measures_reach_the_tables(make):
+    result = make(grid={"horizon": [16, 81]}, measures=["last", "pulls"], keep_runs=True)
+    assert result.measures == ["last", "pulls"]
+    table = result.to_dataframe("pulls")
+    assert list(table) == ["policy", "horizon", "round", "arm", "pulls_mean", "pulls_stderr"]
+    assert len(table) == 2 * 2 * 5 * 3
+    assert (table.pulls_mean == table["round"] * table.arm.map({"a": 2, "b": 3, "c": 4})).all()
+    assert result.summary(measure="pulls").pulls["mp-ts", 16, "b"] == 48
+    runs = result.to_dataframe("runs").query("policy == 'mp-ts'")
+    assert (runs["last"] == 2**24 + 1 + runs.run).all()

@@ -1,141 +1,145 @@
-"""From a call of `Result.plot` to panels: which names go on the axes, and which are facets."""
+"""From a call of `Result.plot` to a figure: its lines, its panels and their words."""
 
-import dataclasses
 import itertools
-from typing import TYPE_CHECKING, Any
+import math
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
+from xarray import Dataset
 
-from bandit_jax.results.figures import kinds
-from bandit_jax.results.figures.canvas import add_legend, make_axes
-from bandit_jax.results.figures.kinds import Options, Plan, value_text
-from bandit_jax.results.figures.styles import bound_styles, policy_styles
+from bandit_jax.results.figures import canvas, kinds, styles
+from bandit_jax.results.figures.kinds import Pen, Plan
+from bandit_jax.results.figures.legends import Key, add_legend
+from bandit_jax.results.figures.options import Options, read_options
+from bandit_jax.results.figures.series import Series, series_of
+from bandit_jax.results.selection import fixed_names, grid_names, horizons
+from bandit_jax.results.wording import Wording, look_up
 
-if TYPE_CHECKING:
-    from bandit_jax.results.result import Result
-
-_TITLE_WIDTH = 34
-_PAINTERS = {
-    "curve": kinds.lines,
-    "final": kinds.lines,
-    "heatmap": kinds.heatmap,
-    "ratio": kinds.lines,
-    "spread": kinds.spread,
-    "pulls": kinds.pulls,
-}
+_MOST_NAMED_VALUES = 20
+_PAINTERS = {"spread": kinds.spread, "pulls": kinds.pulls}
 
 
-def _split(result: "Result", given: dict[str, Any]) -> tuple["Result", Options]:
-    """The part of the result that `given` selects, and the options among it."""
-    known = [field.name for field in dataclasses.fields(Options)]
-    options = Options(**{name: value for name, value in given.items() if name in known})
-    fixed = {name: value for name, value in given.items() if name not in known}
-    if unknown := [name for name in fixed if name not in ("policy", *result.grid)]:
-        raise TypeError(f"{unknown[0]!r} is not one of {[*known, 'policy', *result.grid]}")
-    if options.band and options.band not in ("mean", "quantiles"):
-        raise ValueError(f"band is {options.band!r}, but must be 'mean', 'quantiles' or None")
-    return result.sel(**fixed), options
+def _choose_scales(data: Dataset, series: Series, options: Options) -> None:
+    if options.logx is None and options.x == "round":
+        rounds = series.values.dropna("round", how="all")["round"].values.astype(float)
+        middle, ends = np.median(rounds), rounds[[0, -1]]
+        options.logx = abs(middle - np.sqrt(ends.prod())) < abs(middle - ends.mean())
+    elif options.logx is None:
+        options.logx = options.x == "horizon"
+    if options.sharey is None:
+        options.sharey = options.kind == "ratio" and not options.y
+    if options.logy is None and options.kind == "final" and not options.measure:
+        options.logy = options.x == "horizon" and "arms_tried" in data  # regret is a power of it
 
 
-def _choose_axes(result: "Result", kind: str, options: Options) -> None:
-    """Check `x` and `y`, and fill in those that `kind` needs."""
-    grid = sorted(result.grid, key=lambda name: result.data.sizes[name] == 1)
-    on_grid = ["x", "y"] if kind == "heatmap" or (kind == "ratio" and options.y) else []
-    if kind == "curve" or (kind == "ratio" and not on_grid and (options.x == "round" or not grid)):
-        options.x, allowed = options.x or "round", {"x": ["round"]}
+def _quantity(data: Dataset, options: Options, wording: Wording) -> str:
+    if options.kind == "pulls":
+        return "mean pulls"
+    name = options.measure or "regret"
+    text = wording.name(name) + " / bound" * (options.kind == "ratio")
+    if options.x == "round" or name in wording.labels:
+        return text
+    last = options.round or data["round"].values[-1]
+    if options.round is None and (not options.measure or last == np.max(horizons(data))):
+        return f"final {text}"
+    return f"{text} at round {last:,.0f}"
+
+
+def _line_pens(whole: Dataset, data: Dataset, options: Options, wording: Wording) -> dict[Any, Pen]:
+    """Styles come from the `whole` result, so that a line looks the same in any part of it."""
+    if (hue := options.hue) is None:
+        return {}
+    if hue == "policy":
+        looks = styles.policy_styles(styles.built_in_labels(whole))
     else:
-        on_grid = on_grid or ["x"] * (kind in ("final", "ratio"))
-        allowed = dict.fromkeys(on_grid, grid)
-    if len(on_grid) > len(grid):
-        needed = ("a grid name", "two grid names")[len(on_grid) - 1]
-        raise ValueError(f"a {kind} plot needs {needed}, but the result has {grid or 'none'}")
-    for axis in ("x", "y"):
-        name = getattr(options, axis)
-        if name is None and axis in on_grid:
-            setattr(options, axis, next(n for n in grid if n not in (options.x, options.y)))
-        elif name is not None and name not in allowed.get(axis, []):
-            choices = " or ".join(map(repr, allowed.get(axis, [None])))
-            raise ValueError(f"{axis} is {name!r}, but in a {kind} plot must be {choices}")
-    if options.y and options.x == options.y:
-        raise ValueError(f"x and y are both {options.x!r}, but must differ")
+        is_ordered = hue in grid_names(whole) or whole.sizes[hue] > _MOST_NAMED_VALUES
+        is_ordered &= whole[hue].dtype.kind in "iuf"
+        looks = styles.value_styles(whole[hue].values.tolist(), is_ordered)
+    return {
+        value: Pen(
+            wording.setting(hue, value),
+            looks[value],
+            styles.read_style(look_up(options.styles, hue, value, {})),
+        )
+        for value in data[hue].values.tolist()
+    }
 
 
-def _check_content(result: "Result", kind: str) -> None:
-    if result.data.final_regret.isnull().all():
-        raise ValueError("there is nothing to plot: every selected cell is empty")
-    if kind == "ratio" and not (result.data.final_bound > 0).any():
-        raise ValueError("a ratio plot needs a positive bound, and this problem has none")
-    if kind == "pulls" and "pulls" not in result.data:
-        raise ValueError("a pulls plot needs a fixed set of arms: see data.arms_tried instead")
+def _bound_pens(series: Series, options: Options, wording: Wording) -> dict[str, Pen]:
+    pens = {}
+    labels = sorted(set(series.bound_label.values.flat) - {""})
+    for label, look in styles.bound_styles(labels).items():
+        name = label.rpartition(", ")[0]
+        text = options.labels.get(name, wording.name("bound", label))
+        own = options.styles.get(name, options.styles.get("bound", {}))
+        pens[label] = Pen(text, look, styles.read_style(own))
+    return pens
 
 
-def _title(panel: "Result", names: list[str], with_policy: bool) -> str:
-    parts = [f"{name} = {value_text(panel.data[name].item())}" for name in names]
-    rows: list[str] = [panel.data.policy.item()] if with_policy else []
-    for part in parts:
-        if rows and len(rows[-1]) + len(part) <= _TITLE_WIDTH:
-            rows[-1] += f", {part}"
-        else:
-            rows.append(part)
-    return "\n".join(rows)
+def _key(data: Dataset, plan: Plan, earlier: list[tuple[Any, str]], notes: list[str]) -> Key:
+    options, pens = plan.options, list(plan.lines.values())
+    if len(pens) > _MOST_NAMED_VALUES and data[str(options.hue)].dtype.kind in "iuf":
+        # Their colours are in order, so a few stand for all.
+        pens = [pens[int(i)] for i in np.linspace(0, len(pens) - 1, _MOST_NAMED_VALUES // 2)]
+    entries = [(pen.handle, pen.label) for pen in (*pens, *plan.bounds.values()) if pen.handle]
+    entries += [entry for entry in earlier if entry[1] not in {text for _, text in entries}]
+    if not options.band or data.sizes["run"] == 1 or options.kind in _PAINTERS:
+        return Key(entries, notes)
+    band = f"{100 * options.level:g}% interval" if options.band == "mean" else "5% to 95% of runs"
+    return Key(entries, [*notes, plan.wording.escape(f"mean, {band}")])
 
 
-def _band_note(result: "Result", options: Options) -> str | None:
-    if not options.band or result.data.sizes["run"] == 1:
-        return None
-    if options.band == "quantiles":
-        return "mean, 5% to 95% of runs"
-    return f"mean, {100 * options.level:g}% interval"
+def _paint(ax: Axes, panel: Series, plan: Plan) -> None:
+    if panel.values.isnull().all():
+        ax.text(0.5, 0.5, "empty", ha="center", color="grey", transform=ax.transAxes)
+        ax.set_axis_off()
+    elif plan.options.y:
+        kinds.heatmap(ax, panel, plan)
+    else:
+        _PAINTERS.get(plan.options.kind, kinds.lines)(ax, panel, plan)
 
 
-def draw(result: "Result", kind: str | None = None, ax: Any = None, **given: Any) -> Any:
+def _drop_repeated_labels(axes: list[Axes]) -> None:
+    """The first panel of a row names the vertical axis for the rest."""
+    for left, ax in itertools.pairwise([ax for ax in axes if ax.axison]):
+        if np.isclose(left.get_position().y0, ax.get_position().y0):
+            ax.set_ylabel("")
+
+
+def draw(whole: Dataset, kind: str | None, ax: Any, given: dict[str, Any]) -> Any:
     """`Result.plot`: the axes, or an array of them if there are several panels."""
-    styles = policy_styles(result.data.policy.values.tolist())
-    result, options = _split(result, given)
-    if kind is None:
-        is_final = result.grid and options.x != "round"
-        kind = "heatmap" if options.y else "final" if is_final else "curve"
-    if kind not in _PAINTERS:
-        raise ValueError(f"kind is {kind!r}, but must be one of {list(_PAINTERS)}")
-    _choose_axes(result, kind, options)
-    _check_content(result, kind)
+    data, options = read_options(whole, kind, given)
+    series, wording = series_of(data, options), Wording(options.labels, canvas.escape)
+    _choose_scales(data, series, options)
+    norm = LogNorm() if options.y and options.logy else Normalize()
+    norm.autoscale(np.ma.masked_invalid(series.values.values))
+    pens = _line_pens(whole, data, options, wording), _bound_pens(series, options, wording)
+    plan = Plan(options, wording, _quantity(data, options, wording), *pens, norm)
 
-    data, is_map = result.data, options.y is not None
-    paint = kinds.heatmap if is_map else _PAINTERS[kind]
-    labels = sorted(set(result.bound_labels.values.ravel()) - {""}) if options.bound else []
-    plan = Plan(options, kind == "ratio", styles, bound_styles(labels))
-    if is_map:
-        values = result.final()[plan.column]
-        plan.norm = LogNorm() if options.logy else Normalize()
-        plan.norm.autoscale(np.ma.masked_invalid(values.values))
-
-    facets = [name for name in result.grid if name not in (options.x, options.y)]
-    titled = [str(name) for name, values in data.coords.items() if not values.ndim] + facets
-    facets += ["policy"] * is_map
-    axes = make_axes(
-        ax, {name: data.sizes[name] for name in facets}, kind == "ratio" and not is_map
-    )
-    earlier, earlier_labels = axes[0].get_legend_handles_labels()
-    points = itertools.product(*(data[name].values.tolist() for name in facets))
-    for each, point in zip(axes, points, strict=True):
-        panel = result.sel(**dict(zip(facets, point, strict=True)))
-        if title := _title(panel, titled, is_map):
-            each.set_title(title, fontsize="medium", parse_math=False)
-        if panel.data.final_regret.isnull().all():
-            each.text(0.5, 0.5, "empty", ha="center", color="grey", transform=each.transAxes)
-            each.set_axis_off()
-        else:
-            paint(each, panel, plan)
-
-    if is_map:
-        image = next(image for each in axes for image in each.images)
-        axes[0].figure.colorbar(image, ax=axes, label=f"final {plan.quantity}")
-    elif plan.handles:
-        order = [label for label in (*plan.policies, *plan.bounds) if label in plan.handles]
-        note = _band_note(result, options) if paint is kinds.lines else None
-        handles = {label: plan.handles[label] for label in order}
-        for label, handle in zip(earlier_labels, earlier, strict=True):
-            handles.setdefault(label, handle)
-        add_legend(axes, handles, note, ax is None)
+    within = {options.x, options.y, options.hue, "run", "arm" * (options.kind == "pulls")}
+    facets = [str(name) for name in series.values.dims if name not in within]
+    facets.sort(key=lambda name: name == "policy")
+    sizes = {name: data.sizes[name] for name in facets}
+    fixed = [wording.setting(name, data[name].item()) for name in fixed_names(data)]
+    # What several panels have in common is said once, in the legend.
+    is_said_once = options.legend and not options.y and math.prod(sizes.values()) > 1
+    in_titles, in_legend = ([], fixed) if is_said_once else (fixed, [])
+    with canvas.house_style():
+        axes = canvas.make_axes(ax, sizes, bool(options.sharey), options.figsize)
+        earlier = list(zip(*axes[0].get_legend_handles_labels(), strict=True))
+        points = itertools.product(*(data[name].values.tolist() for name in facets))
+        for each, values in zip(axes, points, strict=True):
+            point = dict(zip(facets, values, strict=True))
+            canvas.set_title(each, [*itertools.starmap(wording.setting, point.items()), *in_titles])
+            _paint(each, series.at(point), plan)
+            canvas.avoid_type_3_fonts(each)
+        _drop_repeated_labels(axes)
+        if options.y:
+            image = next(image for each in axes for image in each.images)
+            axes[0].figure.colorbar(image, ax=axes, label=plan.quantity)
+        elif options.legend:
+            may_grow = ax is None and canvas.chosen_size(options.figsize) is None
+            add_legend(axes, _key(data, plan, earlier, in_legend), may_grow)
     return axes[0] if len(axes) == 1 else np.array(axes)
