@@ -129,7 +129,7 @@ class Assembly:
     def add(self, index: int, arrays: dict[str, np.ndarray] | None) -> bool:
         """Record entry `index`, and say whether there was anything to record."""
         entry = self.layout.entries[index]
-        at = (self.layout.policies[entry.policy], *entry.place)
+        at: tuple[Any, ...] = (self.layout.policies[entry.policy], *entry.place)
         meaningful = np.flatnonzero(entry.has_curve | (entry.rounds == entry.horizon))
         for name, values in (arrays or {}).items():
             dimensions = self._dimensions[name] = self._dimensions_of(name, values.ndim)

@@ -36,13 +36,13 @@ class Pen:
         return (self.style | self.authors_style)["color"]
 
     def draw(self, ax: Axes, x: Any, y: Any, marked: bool, **changes: Any) -> None:
-        count, style = np.isfinite(y).sum(), self.style | changes
+        count, style = np.isfinite(y).sum(), self.style | changes | {"label": self.label}
         if count == 1:
             style["linestyle"] = "none"
         elif not marked:
             style |= {"marker": "none", "markevery": 0.1}
         if count:
-            (line,) = ax.plot(x, y, **{"label": self.label} | style | self.authors_style)
+            (line,) = ax.plot(x, y, **style | self.authors_style)
             if self.handle is None or count > 1:
                 self.handle = Line2D([], [])
                 self.handle.update_from(line)
