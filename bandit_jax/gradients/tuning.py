@@ -46,7 +46,10 @@ class Tuned(NamedTuple):
         """The learning curve."""
         import matplotlib.pyplot as plt
 
+        from bandit_jax.results.figures.canvas import avoid_type_3_fonts
+
         ax = ax or plt.subplots(layout="constrained")[1]
+        avoid_type_3_fonts(ax)
         ax.plot(self.curve.index, self.curve.regret, color="#0072B2")
         ax.set(xlabel="step", ylabel="regret on that step's runs")
         return ax

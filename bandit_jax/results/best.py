@@ -11,7 +11,9 @@ from bandit_jax.results.schema import OF_A_CELL, measure_variables
 from bandit_jax.results.selection import grid_names, horizons, is_kept, measure_names
 
 
-def _where(array: DataArray, known: Any) -> DataArray:
+def _where(array: DataArray, known: DataArray) -> DataArray:
+    if known.all():  # whole numbers stay whole
+        return array
     return array.where(known) if array.dtype.kind in "iuf" else array.where(known, "")
 
 

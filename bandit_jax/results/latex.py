@@ -104,7 +104,7 @@ def latex_table(
     meaning = "its standard error" if level is None else f"half its {100 * level:g}% interval"
     lines = [
         rf"\begin{{tabular}}{{{'l' * len(rows)}{'r' * width}}}",
-        f"% The mean of {data.sizes['run']} runs, plus or minus {meaning}.",
+        f"% Each entry is the mean, plus or minus {meaning}. Runs: {data.sizes['run']}.",
         *(r"\toprule", *head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
     ]

@@ -9,7 +9,13 @@ from xarray import Dataset, Variable
 
 from bandit_jax.results.netcdf import FORMAT_VERSION
 from bandit_jax.results.result import Result
-from bandit_jax.results.selection import fixed_names, grid_names, tuned_names
+from bandit_jax.results.selection import (
+    fixed_names,
+    grid_names,
+    is_kept,
+    measure_names,
+    tuned_names,
+)
 
 # What must agree first, where two results hold the same cell, and how a difference is reported.
 _CONFLICTS = {
@@ -21,12 +27,20 @@ _FIRST_ONE_STANDS = ("bound_name", "bound_status")  # a later version may rename
 
 
 def _require_same(what: str, values: list[Any]) -> None:
-    for index, value in enumerate(values):
-        if value != values[0]:
+    """`values` has an entry for each result, which is None where it does not apply."""
+    (first, expected), *others = (each for each in enumerate(values) if each[1] is not None)
+    for index, value in others:
+        if value != expected:
             raise ValueError(
                 f"cannot merge results with different {what}: "
-                f"results[0] has {values[0]}, and results[{index}] has {value}"
+                f"results[{first}] has {expected}, and results[{index}] has {value}"
             )
+
+
+def _kept_by_all(parts: list[Dataset]) -> list[Dataset]:
+    """Runs by round stay only if every result with that quantity kept them."""
+    lost = {name for p in parts for name in ("regret", *measure_names(p)) if not is_kept(p, name)}
+    return [part.drop_vars([name for name in lost if is_kept(part, name)]) for part in parts]
 
 
 def _on_one_grid(parts: list[Dataset]) -> list[Dataset]:
@@ -53,7 +67,10 @@ def _on_one_grid(parts: list[Dataset]) -> list[Dataset]:
 
 def _union(name: str, parts: list[Dataset]) -> np.ndarray:
     listed = [part[name].values for part in parts if name in part.dims]
-    kinds = ["numbers" if values.dtype.kind in "iuf" else "text" for values in listed]
+    kinds = [
+        ("numbers" if part[name].dtype.kind in "iuf" else "text") if name in part.dims else None
+        for part in parts
+    ]
     _require_same(f"kinds of {name}", kinds)
     union = np.array(pd.unique(np.concatenate(listed)).tolist())
     return np.sort(union) if name == "round" else union
@@ -61,7 +78,10 @@ def _union(name: str, parts: list[Dataset]) -> np.ndarray:
 
 def _joined(name: str, parts: list[Dataset], coords: dict[str, np.ndarray]) -> Variable:
     arrays = [part[name] for part in parts if name in part]
-    _require_same(f"dimensions of {name}", [sorted(array.dims) for array in arrays])
+    _require_same(
+        f"dimensions of {name}",
+        [sorted(map(str, p[name].dims)) if name in p else None for p in parts],
+    )
     dims, is_text = list(map(str, arrays[0].dims)), arrays[0].dtype.kind not in "iuf"
     dtype = object if is_text else np.result_type(np.float32, *(a.dtype for a in arrays))
     joined = np.full([len(coords[dim]) for dim in dims], "" if is_text else np.nan, dtype)
@@ -108,9 +128,9 @@ def merge(results: Iterable[Result]) -> Result:
     parts = [result.data for result in given]
     _require_same("seeds", [part.attrs["seed"] for part in parts])
     _require_same("runs", [f"runs {p.run.values[0]} to {p.run.values[-1]}" for p in parts])
-    _require_same("settings of jax_enable_x64", [part.attrs.get("x64") for part in parts])
+    _require_same("settings of jax_enable_x64", [bool(part.attrs.get("x64")) for part in parts])
 
-    parts = _on_one_grid(parts)
+    parts = _on_one_grid(_kept_by_all(parts))
     tuned = list(dict.fromkeys(name for part in parts for name in tuned_names(part)))
     parts = [part.reset_coords(tuned_names(part)) for part in parts]
     if len({tuple(part.arm.values) for part in parts if "arm" in part.dims}) > 1:

@@ -234,3 +234,9 @@ def test_a_measure_in_a_sweep_and_over_the_runs(make):
 )
 def test_the_axis_follows_the_spacing_of_the_rounds(make, rounds, scale):
     assert bj.Result(make().data.assign_coords(round=rounds)).plot().get_xscale() == scale
+
+
+def test_a_heatmap_can_have_a_logarithmic_scale(make):
+    first, _ = make(grid=GRID).plot("heatmap", logy=True)
+    first.figure.canvas.draw()
+    assert first.images[0].norm(np.sqrt(30 * 360)) == pytest.approx(0.5)

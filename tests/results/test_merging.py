@@ -79,3 +79,10 @@ def test_only_a_list_of_results_is_taken(make):
     for wrong in ([], make(), ["result.nc"]):
         with pytest.raises(TypeError, match="list of one Result or more"):
             bj.merge(wrong)
+
+
+def test_runs_that_only_some_results_kept_are_dropped(make):
+    merged = bj.merge([make(["a"], measures=["right"], keep_runs=True), make(["b"])])
+    assert merged.data.right.sel(policy="a").notnull().all()
+    with pytest.raises(ValueError, match="keep_runs=True"):
+        merged.compare("a", "b", round=10)

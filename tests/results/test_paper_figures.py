@@ -125,3 +125,19 @@ def test_a_pdf_of_many_pages_has_one_type_of_font(make):
 
     figure = make().plot(legend=False, ax=plt.subplots()[1]).figure
     assert pages(figure.savefig) == pages(lambda *a, **k: type(figure).savefig(figure, *a, **k))
+
+
+def test_axes_that_the_author_placed_stay_there(make):
+    figure = plt.figure()
+    axes = [figure.add_axes((left, 0.3, 0.2, 0.5)) for left in (0.1, 0.4, 0.7)]
+    make(grid=GRID).plot("curve", ax=axes)
+    assert axes[1].get_position().bounds == pytest.approx((0.4, 0.3, 0.2, 0.5))
+
+
+def test_the_legend_goes_on_top_if_the_author_has_a_label_below(make):
+    figure, axes = plt.subplots(1, 3, figsize=(6.5, 2.6), layout="constrained")
+    figure.supxlabel("time")
+    make(grid=GRID).plot("curve", ax=axes)
+    figure.draw_without_rendering()
+    assert figure.get_supxlabel() == "time"
+    assert all(figure.legends[0].get_window_extent().y0 > ax.get_tightbbox().y1 for ax in axes)

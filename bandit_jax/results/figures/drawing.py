@@ -14,7 +14,7 @@ from bandit_jax.results.figures.kinds import Pen, Plan
 from bandit_jax.results.figures.legends import Key, add_legend
 from bandit_jax.results.figures.options import Options, read_options
 from bandit_jax.results.figures.series import Series, series_of
-from bandit_jax.results.selection import fixed_names, grid_names, horizons
+from bandit_jax.results.selection import fixed_names, grid_names
 from bandit_jax.results.wording import Wording, look_up
 
 _MOST_NAMED_VALUES = 20
@@ -41,10 +41,11 @@ def _quantity(data: Dataset, options: Options, wording: Wording) -> str:
     text = wording.name(name) + " / bound" * (options.kind == "ratio")
     if options.x == "round" or name in wording.labels:
         return text
-    last = options.round or data["round"].values[-1]
-    if options.round is None and (not options.measure or last == np.max(horizons(data))):
+    if options.round is None and not options.measure:
         return f"final {text}"
-    return f"{text} at round {last:,.0f}"
+    if options.round is None and "horizon" in data.coords:
+        return f"{text} at the last recorded round"
+    return f"{text} at round {options.round or data['round'].values[-1]:,.0f}"
 
 
 def _line_pens(whole: Dataset, data: Dataset, options: Options, wording: Wording) -> dict[Any, Pen]:
@@ -113,8 +114,8 @@ def draw(whole: Dataset, kind: str | None, ax: Any, given: dict[str, Any]) -> An
     data, options = read_options(whole, kind, given)
     series, wording = series_of(data, options), Wording(options.labels, canvas.escape)
     _choose_scales(data, series, options)
-    norm = LogNorm() if options.y and options.logy else Normalize()
-    norm.autoscale(np.ma.masked_invalid(series.values.values))
+    norm = LogNorm() if options.y and options.logy and (series.values > 0).any() else Normalize()
+    norm.autoscale(np.ma.masked_invalid(series.values.values.ravel()))
     pens = _line_pens(whole, data, options, wording), _bound_pens(series, options, wording)
     plan = Plan(options, wording, _quantity(data, options, wording), *pens, norm)
 

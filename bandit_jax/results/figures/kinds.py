@@ -100,8 +100,8 @@ def _scale_x(ax: Axes, plan: Plan, values: DataArray) -> None:
             shown = x[x > 0].tolist()
             ax.set_xticks(shown, [plan.wording.value(str(values.name), each) for each in shown])
             ax.set_xticks([], minor=True)
-    elif ax.get_xscale() == "linear":
-        ax.locator_params(axis="x", integer=x.dtype.kind != "f")
+    elif ax.get_xscale() == "linear" and x.dtype.kind != "f":
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set_xlabel(plan.wording.name(str(values.name)))
 
 

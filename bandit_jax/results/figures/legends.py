@@ -94,7 +94,8 @@ def _below(figure: Any, key: Key, may_grow: bool) -> None:
     if may_grow:
         figure.set_figheight(figure.get_figheight() + inches)
     engine = figure.figure.get_layout_engine()
-    if figure is figure.figure and not isinstance(engine, ConstrainedLayoutEngine):
+    is_on_a_grid = figure is figure.figure and all(ax.get_subplotspec() for ax in figure.axes)
+    if is_on_a_grid and not isinstance(engine, ConstrainedLayoutEngine):
         TightLayoutEngine(pad=0.5).execute(figure)
 
 
