@@ -109,7 +109,7 @@ class SlateGame(RoundGame):
                 )
         return stored(slate.astype(jnp.int32)), learned
 
-    def _respond(self, run: Run, t: Round, slate: Slate) -> tuple[Response, PyTree]:
+    def respond(self, run: Run, t: Round, slate: Slate) -> tuple[Response, PyTree]:
         with blaming(self.env):
             answer = self.env.step(run.world, t, slate, round_key(run.keys.env, t))
             if not (type(answer) is tuple and len(answer) == 2 and type(answer[0]) is Response):
@@ -121,7 +121,11 @@ class SlateGame(RoundGame):
 
     def answer(self, run: Run, t: Round, slate: Slate, learned: PyTree) -> tuple[Run, Moment]:
         """The rest of round `t`, once `select` has given `slate` and `learned`."""
-        response, world = self._respond(run, t, slate)
+        return self.learn(run, t, slate, learned, *self.respond(run, t, slate))
+
+    def learn(
+        self, run: Run, t: Round, slate: Slate, learned: PyTree, response: Response, world: PyTree
+    ) -> tuple[Run, Moment]:
         with blaming(self.policy):
             learned = self.policy.update(learned, self.setting(run, t), t, slate, response.feedback)
             learned = check_same_form(run.learned, learned)
