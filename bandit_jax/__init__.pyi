@@ -37,7 +37,10 @@ from .infinite.rules.idealised import IdealisedEmpiricalCBT as IdealisedEmpirica
 from .infinite.rules.subsampled import UCBAIR as UCBAIR
 from .infinite.rules.subsampled import UCBF as UCBF
 from .infinite.rules.subsampled import SubsampledGreedy as SubsampledGreedy
+from .multiplay import rewards as rewards
 from .multiplay import slates as slates
+from .multiplay.changes import Changing as Changing
+from .multiplay.changes import Piecewise as Piecewise
 from .multiplay.environments import CascadeClick as CascadeClick
 from .multiplay.environments import MultiPlay as MultiPlay
 from .multiplay.environments import PositionBased as PositionBased
@@ -46,6 +49,12 @@ from .multiplay.policies.baselines import Greedy as Greedy
 from .multiplay.policies.baselines import Oracle as Oracle
 from .multiplay.policies.baselines import Uniform as Uniform
 from .multiplay.policies.exp3m import Exp3M as Exp3M
+from .multiplay.policies.forgetting import DiscountedTS as DiscountedTS
+from .multiplay.policies.forgetting import DiscountedUCB as DiscountedUCB
+from .multiplay.policies.forgetting import SlidingWindowUCB as SlidingWindowUCB
+from .multiplay.policies.gaussian import GaussianTS as GaussianTS
+from .multiplay.policies.late import Batched as Batched
+from .multiplay.policies.late import Delayed as Delayed
 from .multiplay.policies.position_based import PBMPIE as PBMPIE
 from .multiplay.policies.position_based import PBMTS as PBMTS
 from .multiplay.policies.position_based import PBMUCB as PBMUCB
@@ -58,6 +67,7 @@ from .multiplay.policies.thompson import CascadeTS as CascadeTS
 from .multiplay.policies.toprank import TopRank as TopRank
 from .multiplay.policies.ucb import CUCB as CUCB
 from .multiplay.policies.ucb import DCMKLUCB as DCMKLUCB
+from .multiplay.policies.ucb import IMPKLUCB as IMPKLUCB
 from .multiplay.policies.ucb import KLUCB as KLUCB
 from .multiplay.policies.ucb import CascadeKLUCB as CascadeKLUCB
 from .multiplay.policies.ucb import CascadeUCB1 as CascadeUCB1
@@ -72,7 +82,8 @@ from .protocols.environment import Environment as Environment
 from .protocols.environment import Positions as Positions
 from .protocols.environment import Response as Response
 from .protocols.environment import Truth as Truth
-from .protocols.policy import Feedback as Feedback
+from .protocols.feedback import Feedback as Feedback
+from .protocols.feedback import RealFeedback as RealFeedback
 from .protocols.policy import Policy as Policy
 from .protocols.policy import Setting as Setting
 from .protocols.rule import Rule as Rule

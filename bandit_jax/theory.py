@@ -17,6 +17,7 @@ from bandit_jax.multiplay.bounds import (
     bernoulli_kl,
     cascade_constant,
     classify_arms,
+    gaussian_constant,
     multiplay_constant,
     position_based_constant,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "empirical_factor",
     "exact_target",
     "exploration_cost",
+    "gaussian_constant",
     "infinite_constant",
     "multiplay_constant",
     "p",
@@ -48,6 +50,7 @@ def asymptotic_bound(env: Any, horizon: Any) -> Any:
     if (bound := env.bound()) is None:
         raise ValueError(
             f"no lower bound is known for this {type(env).__name__}: there is none for discounts "
-            "that depend on the arm, a stop under 1, random instances or a finite pool"
+            "that depend on the arm, a stop under 1, Beta rewards, means that change, random "
+            "instances or a finite pool"
         )
     return bound.at(horizon)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PyTree
 
@@ -15,6 +16,7 @@ from bandit_jax._support.checks import MAX_ARMS, MAX_PLAYS, parameters_hold, who
 from bandit_jax._xla.barriers import stored
 from bandit_jax.ops import Sum, spread
 from bandit_jax.protocols import Environment, Response, Round, Setting, Slate, Step
+from bandit_jax.protocols.feedback import Form
 from bandit_jax.random.bits import Words, as_key, child, round_key
 
 
@@ -41,6 +43,7 @@ class Run(NamedTuple):
     pulls: Int[Array, " K"]
     effective_pulls: Sum
     tallies: Tallies
+    feedback_form: Form | None = None
 
 
 class Moment(NamedTuple):
@@ -79,7 +82,7 @@ class SlateGame(RoundGame):
                 raise ValueError("it needs the best slate, and the environment has no truth method")
             best = truth.best
         told, key = self.env.positions(run.world, t), as_key(run.keys.policy_setup)
-        return Setting(self.arms, self.plays, self.horizon, *told, key, best)
+        return Setting(self.arms, self.plays, self.horizon, *told, key, best, run.feedback_form)
 
     def start(self, key: Words) -> Run:
         return self.start_from(Keys.of(key))
@@ -89,6 +92,9 @@ class SlateGame(RoundGame):
             world = self.env.init(as_key(keys.env_setup))
         pulls, first = jnp.zeros(self.arms, jnp.int32), jnp.int32(1)
         run = Run(keys, world, None, Sum.zeros(), pulls, Sum.zeros(self.arms), {})
+        slate = jnp.arange(self.plays, dtype=jnp.int32)
+        feedback = jax.eval_shape(lambda: self.respond(run, first, slate)[0].feedback)
+        run = run._replace(feedback_form=Form.of(feedback))
         with blaming(self.policy):
             run = run._replace(learned=self.policy.init(self.setting(run, first)))
 

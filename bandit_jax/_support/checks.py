@@ -83,21 +83,46 @@ class Range(NamedTuple):
 PROBABILITY = Range(0, 1)
 POSITIVE = Range(0, strict=True)
 NON_NEGATIVE = Range(0)
+Limits = dict[str, tuple[Any, Range]]
 
 
-def parameter(default: Any, allowed: Range = POSITIVE) -> Any:
+def parameter(default: Any, allowed: Range = POSITIVE, *, by_arm: bool = False) -> Any:
     """A numeric field of a policy, with the range that checks enforce and `tune` respects.
 
     A value must have the shape of `default`. A default of None stands for one number, which is
     otherwise derived from the setting.
+
+    Args:
+        default: The value if none is given: a number, a tuple of numbers, or None.
+        allowed: The range of each number.
+        by_arm: Whether each number of a tuple may instead be an array with one for each arm.
     """
 
+    def convert_entry(value: Any) -> Any:
+        is_list = isinstance(value, list | tuple) or np.ndim(value) > 0
+        return real_array("a parameter", value) if by_arm and is_list else convert(value)
+
     def convert(value: Any) -> Any:
-        if isinstance(value, list | tuple) or np.ndim(value) == 1:
-            return tuple(map(convert, value))
+        if isinstance(value, list | tuple) or 1 <= np.ndim(value) <= 1 + by_arm:
+            return tuple(map(convert_entry, value))
         return float(value) if isinstance(value, numbers.Real) else value
 
-    return eqx.field(default=default, converter=convert, metadata={"range": allowed})
+    metadata = {"range": allowed, "by_arm": by_arm}
+    return eqx.field(default=default, converter=convert, metadata=metadata)
+
+
+def whole_field(name: str, low: int, high: int, default: Any = dataclasses.MISSING) -> Any:
+    """A whole-number field that fixes the program's shape, so that each value compiles anew.
+
+    Args:
+        name: What errors call it.
+        low: The least value allowed.
+        high: The greatest value allowed.
+        default: The value if none is given.
+    """
+    return eqx.field(
+        static=True, default=default, converter=lambda value: whole_number(name, value, low, high)
+    )
 
 
 def ranged_fields(tree: Any) -> Iterator[tuple[dataclasses.Field, Any]]:
@@ -108,21 +133,46 @@ def ranged_fields(tree: Any) -> Iterator[tuple[dataclasses.Field, Any]]:
             yield field, value
 
 
+def _derived_ranges(tree: Any) -> Limits:
+    return tree.derived_ranges() if isinstance(tree, Checked) else {}
+
+
+def _check_field(name: str, field: dataclasses.Field, value: Any) -> None:
+    default, allowed = np.asarray(field.default), field.metadata["range"]
+    by_arm = field.metadata.get("by_arm", False)
+    if by_arm and isinstance(value, tuple) and len(value) == default.size:
+        for index, entry in enumerate(value):
+            if (shape := real_array(name, entry).shape)[1:]:
+                raise ValueError(
+                    f"{name}[{index}] has shape {shape}, but must be a list of numbers"
+                )
+            allowed.check(f"{name}[{index}]", entry)
+    elif by_arm or real_array(name, value).shape != default.shape:
+        wanted = "one number" if default.size == 1 else f"{default.size} numbers"
+        wanted += f", or {default.size} lists with a number for each arm" * by_arm
+        raise ValueError(f"{name} is {reprlib.repr(value)}, but must be {wanted}")
+    else:
+        allowed.check(name, value)
+
+
 def check_parameters(tree: Any) -> None:
     for field, value in ranged_fields(tree):
-        name = f"{type(tree).__name__}'s {field.name}"
-        default = np.asarray(field.default)
-        if real_array(name, value).shape != default.shape:
-            wanted = "one number" if default.size == 1 else f"{default.size} numbers"
-            raise ValueError(f"{name} is {value!r}, but must be {wanted}")
-        field.metadata["range"].check(name, value)
+        _check_field(f"{type(tree).__name__}'s {field.name}", field, value)
+    for name, (value, allowed) in _derived_ranges(tree).items():
+        allowed.check(f"{type(tree).__name__}'s {name}", value)
 
 
 def parameters_hold(tree: Any) -> Any:
-    """Whether all parameters are in range: the check for traced values, which cannot raise."""
+    """Whether all parameters are in range, those of its parts too: the check for traced values,
+    which cannot raise."""
+    ranged = [(value, field.metadata["range"]) for field, value in ranged_fields(tree)]
     inside = True
-    for field, value in ranged_fields(tree):
-        inside &= field.metadata["range"].holds(jnp.asarray(value)).all()
+    for value, allowed in (*ranged, *_derived_ranges(tree).values()):
+        for leaf in jax.tree.leaves(value):
+            inside &= allowed.holds(jnp.asarray(leaf)).all()
+    for part in jax.tree.leaves(tree, lambda x: x is not tree and dataclasses.is_dataclass(x)):
+        if part is not tree and dataclasses.is_dataclass(part):
+            inside &= parameters_hold(part)
     return inside
 
 
@@ -132,6 +182,10 @@ class Checked(eqx.Module):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         remember(cls)
+
+    def derived_ranges(self) -> Limits:
+        """Limits on quantities computed from the parameters: each value and its range, by name."""
+        return {}
 
     def __check_init__(self) -> None:
         check_parameters(self)

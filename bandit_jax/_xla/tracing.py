@@ -18,9 +18,9 @@ def eager_float64() -> Iterator[None]:
         yield
 
 
-def needed(jaxpr: Any) -> tuple[list[Any], set[int]]:
+def needed(jaxpr: Any, outputs: Any = None) -> tuple[list[Any], set[int]]:
     """The equations that the outputs depend on, and the ids of the values that those read."""
-    kept, live = [], set(map(id, jaxpr.outvars))
+    kept, live = [], set(map(id, jaxpr.outvars if outputs is None else outputs))
     for equation in reversed(jaxpr.eqns):
         if equation.effects or not live.isdisjoint(map(id, equation.outvars)):
             kept.append(equation)

@@ -29,6 +29,10 @@ def check_feasible(env: Any, policy: Any, horizon: int) -> None:
         raise ValueError(
             "exact_regret needs one click model with independent positions: use simulate"
         )
+    if not (getattr(env, "has_clicks", True) and getattr(env, "known", True)):
+        raise ValueError("exact_regret needs Bernoulli rewards and known positions: use simulate")
+    if any(map(np.ndim, getattr(policy, "prior", ()))):
+        raise ValueError("exact_regret needs one prior for all arms: use simulate")
     if isinstance(policy, BCMPTS) and (
         policy.optimiser or isinstance(env.instance().discounts, ByTable)
     ):

@@ -2,13 +2,14 @@
 
 import dataclasses
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
 import numpy as np
+
+from bandit_jax.protocols import label_of
 
 
 def _plain(value: Any) -> Any:
@@ -23,14 +24,6 @@ def _plain(value: Any) -> Any:
 def describe(value: Any) -> str:
     """JSON with every field of an environment or a policy."""
     return json.dumps(value, default=_plain)
-
-
-def _base_label(policy: Any) -> str:
-    """Its own `label`, or its class name: a subclass does not pass for its parent."""
-    kind = type(policy)
-    if "label" in vars(kind) or "label" in getattr(policy, "__dict__", ()):
-        return str(policy.label)
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", kind.__name__).lower()
 
 
 def short_text(value: Any) -> str:
@@ -54,7 +47,7 @@ def _fields(policy: Any) -> dict[str, str]:
 
 def _distinct_labels(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Labels for the columns of `rows`, the lists that the cells of a sweep gave."""
-    bases = [_base_label(policy) for policy in rows[0]]
+    bases = [label_of(policy) for policy in rows[0]]
     labels = list(bases)
     for base in (base for base, count in Counter(bases).items() if count > 1):
         twins = [column for column, name in enumerate(bases) if name == base]
@@ -82,7 +75,7 @@ def labelled(given: Sequence[Any]) -> list[dict[str, Any]]:
             rows[id(policies)] = {str(label): policy for label, policy in policies.items()}
         else:
             row = list(policies) if type(policies) in (list, tuple) else [policies]
-            alike.setdefault(tuple(map(_base_label, row)), {})[id(policies)] = row
+            alike.setdefault(tuple(map(label_of, row)), {})[id(policies)] = row
     for group in alike.values():
         labels = _distinct_labels(list(group.values()))
         rows.update({key: dict(zip(labels, row, strict=True)) for key, row in group.items()})

@@ -1,5 +1,5 @@
 """Problems that show a slate of L arms out of K in each round."""
 
-from bandit_jax.multiplay import slates
+from bandit_jax.multiplay import rewards, slates
 
-__all__ = ["slates"]
+__all__ = ["rewards", "slates"]

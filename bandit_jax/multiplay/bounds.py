@@ -12,7 +12,9 @@ import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from bandit_jax._support.checks import (
+    POSITIVE,
     PROBABILITY,
+    Range,
     array_library,
     is_traced,
     real_array,
@@ -214,3 +216,39 @@ def discounted(means: Any, reach: Any, scanning: bool) -> Bound:
         return Bound("position-based bound", "asymptotic", _position_based(means, reach, xp))
     constant = _lai_robbins(means, (reach > 0).sum(), xp)
     return Bound("Lai-Robbins bound", "asymptotic" if undiscounted else "conjectured", constant)
+
+
+def _gaussian(means: Any, plays: Any, sigma: Any, xp: Any) -> Any:
+    ranked = -xp.sort(-real_array("means", means))
+    margin = ranked[plays - 1]
+    ranked = _no_slope(ranked, (ranked == margin) & _tied(ranked, xp) & (plays < len(ranked)))
+    gaps = ranked[plays - 1] - ranked
+    return xp.where(gaps > 0, 2 * sigma**2 / xp.where(gaps > 0, gaps, 1), 0.0).sum()
+
+
+def gaussian_constant(
+    means: Float[ArrayLike, " K"], plays: int, sigma: Float[ArrayLike, ""]
+) -> Any:
+    """The Lai-Robbins constant for Gaussian arms: Σ 2σ² / (μ_L - μ_i), over arms below μ_L.
+
+    It is `multiplay_constant` with the divergence d(μ, μ') = (μ - μ')² / 2σ².
+
+    Args:
+        means: Each arm's mean, in any order. μ_L is the L-th largest.
+        plays: L, the number of arms shown in a round.
+        sigma: σ, the standard deviation of a reward.
+
+    >>> float(gaussian_constant([1.0, 0.5, -1.0], plays=1, sigma=2.0))
+    20.0
+    """
+    Range().check("means", means)
+    POSITIVE.check("sigma", sigma)
+    plays = whole_number("plays", plays, 1, len(means))
+    return _gaussian(means, plays, sigma, array_library(means, sigma))
+
+
+def gaussian(means: Any, reach: Any, sigma: Any) -> Bound:
+    """The bound for Gaussian rewards with discounts by position. A reward shows whether its
+    position was reached, so a discount scales the cost and the information of a show alike."""
+    constant = _gaussian(means, (reach > 0).sum(), sigma, array_library(means, reach, sigma))
+    return Bound("Lai-Robbins bound", "asymptotic", constant)

@@ -13,14 +13,21 @@ from bandit_jax._engine.structure import in_float32
 from bandit_jax._support.checks import (
     MAX_ARMS,
     MAX_PLAYS,
+    NON_NEGATIVE,
     PROBABILITY,
+    Range,
     array_library,
     real_array,
     whole_number,
 )
 from bandit_jax._support.overrides import holds
 from bandit_jax.multiplay import bounds
-from bandit_jax.multiplay.instances import CascadeInstance, DiscountedInstance, Instance
+from bandit_jax.multiplay.instances import (
+    CascadeInstance,
+    DiscountedInstance,
+    Instance,
+    RewardInstance,
+)
 from bandit_jax.multiplay.luck import Luck
 from bandit_jax.multiplay.slates import exact_best
 from bandit_jax.protocols import (
@@ -34,6 +41,9 @@ from bandit_jax.protocols import (
     Truth,
 )
 from bandit_jax.protocols.discounts import ByPosition, Discounts, simplest_form
+from bandit_jax.random.distributions import Bernoulli, Distribution, Gaussian, is_as_built
+
+_CLICKS = Bernoulli()
 
 
 def _rates(name: str, value: Any, shapes: dict[tuple[int, ...], str]) -> Any:
@@ -46,26 +56,26 @@ def _rates(name: str, value: Any, shapes: dict[tuple[int, ...], str]) -> Any:
     return array
 
 
-def _rate_list(name: str, value: Any, each: str, most: int) -> Any:
+def _rate_list(name: str, value: Any, each: str, most: int, allowed: Range = PROBABILITY) -> Any:
     array = real_array(name, value)
     if array.ndim != 1 or not 1 <= len(array) <= most:
         raise ValueError(
             f"{name} has shape {array.shape}, but must list one rate for each {each}, "
             f"1 to {most:,} in all"
         )
-    PROBABILITY.check(name, array)
+    allowed.check(name, array)
     return array
 
 
 class ClickModel(Environment):
-    """K arms with Bernoulli `means`, of which `plays` are shown. `names` labels the arms."""
+    """K arms with `means`, of which `plays` are shown. `names` labels the arms."""
 
     means: Float[Array, " K"]
     plays: int = eqx.field(static=True)
     names: tuple[str, ...] | None = eqx.field(static=True)
 
     def _set_arms(self, means: Any, plays: Any, names: Any) -> None:
-        self.means = _rate_list("means", means, "arm", MAX_ARMS)
+        self.means = _rate_list("means", means, "arm", MAX_ARMS, self.mean_range)
         self.plays = whole_number("plays", plays, 1, min(self.arms, MAX_PLAYS))
         self.names = None if names is None else tuple(map(str, names))
         if self.names is not None and not len(self.names) == len(set(self.names)) == self.arms:
@@ -74,6 +84,15 @@ class ClickModel(Environment):
     @property
     def arms(self) -> int:
         return len(self.means)
+
+    @property
+    def mean_range(self) -> Range:
+        """The means that an arm may have."""
+        return PROBABILITY
+
+    @abc.abstractmethod
+    def _position_rates(self) -> Any:
+        """The probabilities that describe the positions."""
 
     @abc.abstractmethod
     def instance(self) -> Instance:
@@ -115,7 +134,9 @@ class ClickModel(Environment):
 
     def _in_float64(self) -> Any:
         """A copy that has passed through JAX holds JAX arrays, on which NumPy would not compute."""
-        return jax.tree.map(lambda leaf: real_array("a rate", leaf), self)
+        return jax.tree.map(
+            lambda leaf: real_array("a rate", leaf) if eqx.is_array_like(leaf) else leaf, self
+        )
 
     def _common(self, ranking: Any, worth: Any = None) -> dict[str, Any]:
         """The fields of every `Instance`. `worth` orders the positions, if not the first first."""
@@ -124,7 +145,8 @@ class ClickModel(Environment):
         means = xp.asarray(self.means)
         best = ranking if standing is None else xp.asarray(ranking)[standing]
         offsets = means - means[ranking[-1]]
-        valid = xp.array([PROBABILITY.holds(leaf).all() for leaf in jax.tree.leaves(self)]).all()
+        rates = [PROBABILITY.holds(leaf).all() for leaf in jax.tree.leaves(self._position_rates())]
+        valid = xp.array([self.mean_range.holds(means).all(), *rates]).all()
         return {
             "means": means,
             "offsets": offsets,
@@ -139,10 +161,19 @@ class ClickModel(Environment):
 class MultiPlay(ClickModel):
     """The multiple-play bandit of Komiyama, Honda and Nakagawa (2015), with discounts.
 
-    Position l is reached with probability γ_2(I_1) ⋯ γ_l(I_{l-1}), and then pays 1 with the mean
-    of its arm. `discount` is a number, one value for each of positions 2..L, or an (L-1, K) table
-    whose `[l-2, i]` is γ_l(i). `arm_discount`, one value an arm, multiplies it. Positions are
-    independent, unless `scanning`: then one user reads downwards and stops for good.
+    Position l is reached with probability γ_2(I_1) ⋯ γ_l(I_{l-1}), and then pays a reward with the
+    mean of its arm. A position that is not reached pays 0.
+
+    Args:
+        means: Each arm's mean reward, in any order.
+        plays: L, the number of arms shown in a round.
+        discount: A number, one value for each of positions 2 to L, or an (L-1, K) table whose
+            `[l-2, i]` is γ_l(i).
+        arm_discount: One value for each arm, which multiplies `discount`.
+        scanning: Whether one user reads downwards and stops for good. Otherwise the positions are
+            independent.
+        names: A label for each arm.
+        rewards: Their distribution, from `bj.rewards`. The default is `Bernoulli()`: clicks.
 
     >>> MultiPlay([0.1, 0.5, 0.3], plays=2, discount=0.7).best_slate().tolist()
     [1, 2]
@@ -151,6 +182,7 @@ class MultiPlay(ClickModel):
     discount: Float[Array, "..."]
     arm_discount: Float[Array, " K"] | None
     scanning: bool = eqx.field(static=True)
+    rewards: Distribution
 
     def __init__(
         self,
@@ -161,7 +193,13 @@ class MultiPlay(ClickModel):
         *,
         scanning: bool = False,
         names: Any = None,
+        rewards: Distribution = _CLICKS,
     ) -> None:
+        if not isinstance(rewards, Distribution):
+            raise TypeError(
+                f"rewards is {rewards!r}, but must be a distribution, such as rewards.Gaussian(1.0)"
+            )
+        self.rewards = rewards
         self._set_arms(means, plays, names)
         later, arms = self.plays - 1, self.arms
         forms = {
@@ -176,24 +214,37 @@ class MultiPlay(ClickModel):
         self.scanning = bool(scanning)
 
     @property
+    def mean_range(self) -> Range:
+        return Range(self.rewards.smallest_mean, self.rewards.largest_mean)
+
+    @property
+    def has_clicks(self) -> bool:
+        """Whether the rewards are the built-in Bernoulli ones."""
+        return is_as_built(self.rewards, Bernoulli)
+
+    def _position_rates(self) -> Any:
+        return self.discount, self.arm_discount
+
+    @property
     def discounts(self) -> Discounts:
         return simplest_form(self.discount, self.arm_discount, self.arms, self.plays)
 
     def instance(self) -> Instance:
         env = self._in_float64()
         discounts = env.discounts
+        is_table = isinstance(discounts, ByTable)
+        if is_table:  # the search for the best slate relies on this
+            NON_NEGATIVE.check("with discounts that depend on the arm, means", env.means)
         best = exact_best(env.means, discounts)
-        offsets = None
-        if isinstance(discounts, ByTable):
+        fields = env._common(best) | {"discounts": discounts, "scanning": self.scanning}
+        fields |= {"best_reach": discounts.reach(best), "table_offsets": None}
+        if is_table:
             table = array_library(env).asarray(discounts.table)
-            offsets = table - table[np.arange(self.plays - 1), best[:-1], None]
-        return DiscountedInstance(
-            **env._common(best),
-            discounts=discounts,
-            table_offsets=offsets,
-            best_reach=discounts.reach(best),
-            scanning=self.scanning,
-        )
+            fields["table_offsets"] = table - table[np.arange(self.plays - 1), best[:-1], None]
+            fields["valid"] &= NON_NEGATIVE.holds(env.means).all()
+        if self.has_clicks:
+            return DiscountedInstance(**fields)
+        return RewardInstance(**fields, rewards=self.rewards)
 
     def bound(self) -> bounds.Bound | None:
         env = self._in_float64()
@@ -201,24 +252,43 @@ class MultiPlay(ClickModel):
         discounts = simplest_form(discount, env.arm_discount, self.arms, self.plays)
         if not isinstance(discounts, ByPosition):
             return None
-        return bounds.discounted(env.means, discounts.rates, self.scanning)
+        if is_as_built(self.rewards, Gaussian):
+            return bounds.gaussian(env.means, discounts.rates, env.rewards.sigma)
+        return (
+            bounds.discounted(env.means, discounts.rates, self.scanning)
+            if self.has_clicks
+            else None
+        )
 
 
 class PositionBased(ClickModel):
     """The position-based model: arm k at position l is clicked with probability κ_l θ_k.
 
-    `examination` lists κ, which need not decrease (Lagrée, Vernade and Cappé 2016).
+    The model is that of Lagrée, Vernade and Cappé (2016).
+
+    Args:
+        means: Each arm's θ, in any order.
+        examination: Each position's κ. These need not decrease.
+        names: A label for each arm.
+        known: If false, policies are told neither the examination rates nor their order.
 
     >>> PositionBased([0.1, 0.5, 0.3], examination=[0.6, 1.0]).best_slate().tolist()
     [2, 1]
     """
 
     examination: Float[Array, " L"]
+    known: bool = eqx.field(static=True)
 
-    def __init__(self, means: Any, examination: Any, *, names: Any = None) -> None:
+    def __init__(
+        self, means: Any, examination: Any, *, names: Any = None, known: bool = True
+    ) -> None:
+        self.known = bool(known)
         most = min(len(_rate_list("means", means, "arm", MAX_ARMS)), MAX_PLAYS)
         self.examination = _rate_list("examination", examination, "position", most)
         self._set_arms(means, len(self.examination), names)
+
+    def _position_rates(self) -> Any:
+        return self.examination
 
     def instance(self) -> Instance:
         env = self._in_float64()
@@ -229,6 +299,7 @@ class PositionBased(ClickModel):
             table_offsets=None,
             best_reach=env.examination,
             scanning=False,
+            known=self.known,
         )
 
     def bound(self) -> bounds.Bound:
@@ -240,8 +311,14 @@ class PositionBased(ClickModel):
 class CascadeClick(ClickModel):
     """One user scans down, and after a click at l stops, satisfied, with probability `stop`.
 
-    `stop` is a number or one value a position: 1 is the cascade model (Kveton et al. 2015), and
-    less is the dependent click model. The reward is 1 - Π (1 - stop_l w).
+    The reward is 1 - Π (1 - stop_l w).
+
+    Args:
+        means: Each arm's attraction w, in any order.
+        plays: L, the number of arms shown in a round.
+        stop: A number, or one value for each position. 1 is the cascade model (Kveton et al.
+            2015), and less is the dependent click model.
+        names: A label for each arm.
     """
 
     stop: Float[Array, "..."]
@@ -250,6 +327,9 @@ class CascadeClick(ClickModel):
         self._set_arms(means, plays, names)
         forms = {(): "a number", (self.plays,): f"{self.plays} values, one for each position"}
         self.stop = _rates("stop", stop, forms)
+
+    def _position_rates(self) -> Any:
+        return self.stop
 
     def instance(self) -> Instance:
         env, xp = self._in_float64(), array_library(self)

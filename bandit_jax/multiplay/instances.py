@@ -17,6 +17,7 @@ from bandit_jax.protocols import (
     Environment,
     Feedback,
     Positions,
+    RealFeedback,
     Response,
     Round,
     RoundKey,
@@ -25,10 +26,13 @@ from bandit_jax.protocols import (
 )
 from bandit_jax.protocols.discounts import Discounts
 from bandit_jax.protocols.environment import matches
+from bandit_jax.random.bits import unit_interval
+from bandit_jax.random.distributions import Distribution, declares, sampler_of
 
 T = TypeVar("T")
 Rates = Float[Array, " L"]
 _MOST_UNROLLED = 16
+_REWARD, _COIN = 1, 2
 
 
 class Instance(Environment):
@@ -119,9 +123,10 @@ class DiscountedInstance(Instance):
     best_reach: Rates
     table_offsets: Float[Array, "L-1 K"] | None
     scanning: bool = eqx.field(static=True)
+    known: bool = eqx.field(static=True, default=True, kw_only=True)
 
     def positions(self, state: Luck, t: Round) -> Positions:
-        return Positions(self.discounts, self.standing)
+        return Positions(self.discounts, self.standing) if self.known else Positions()
 
     def gap(self, slate: Slate) -> Float[Array, ""]:
         terms = self.discounts.reach(slate) * self._shortfall(slate)
@@ -143,13 +148,16 @@ class DiscountedInstance(Instance):
         excess, sizes = (jnp.append(zero, x) for x in _downwards(onwards, (zero, zero), rows)[1])
         return _gap(terms - excess * self.best_means, jnp.abs(terms) + sizes * self.best_means)
 
+    def _chance(self, state: Luck, slate: Slate, reach: Rates, once_reached: Rates) -> Rates:
+        """Each position's chance of an event, given the events above it."""
+        if not self.scanning:
+            return stored(jnp.float32(reach * once_reached))
+        onward = jnp.append(reach[1:], 0) / jnp.where(reach > 0, reach, 1)
+        return _one_reader(state.draws(slate), once_reached, onward, onward)[0]
+
     def step(self, state: Luck, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Luck]:
-        reach, means = self.discounts.reach(slate), take(self.means, slate)
-        if self.scanning:
-            onward = jnp.append(reach[1:], 0) / jnp.where(reach > 0, reach, 1)
-            chance = _one_reader(state.draws(slate), means, onward, onward)[0]
-        else:
-            chance = stored(jnp.float32(reach * means))
+        reach = self.discounts.reach(slate)
+        chance = self._chance(state, slate, reach, take(self.means, slate))
         feedback, log_prob, state = _toss(state, t, slate, chance)
         return Response(feedback, self.gap(slate), total(feedback.clicks), reach, log_prob), state
 
@@ -157,6 +165,33 @@ class DiscountedInstance(Instance):
         tables = [self.discounts.table] if isinstance(self.discounts, ByTable) else []
         traits = jnp.vstack([self.offsets, *tables])
         return matches(traits, slate, self.best, self.best_reach > 0) | (self.gap(slate) == 0)
+
+
+class RewardInstance(DiscountedInstance):
+    """A position that is reached pays a draw from `rewards`. An arm's event is being reached, and
+    its k-th event brings its k-th reward."""
+
+    rewards: Distribution
+
+    def step(self, state: Luck, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Luck]:
+        reach, means = self.discounts.reach(slate), take(self.means, slate)
+        chance = self._chance(state, slate, reach, jnp.ones(self.plays, jnp.float32))
+        (reached,), log_prob, luck = _toss(state, t, slate, chance)
+
+        bits = state.bits(slate, _REWARD)
+        drawn = lax.stop_gradient(jax.vmap(sampler_of(self.rewards))(bits, means))
+        if drawn.shape != (self.plays,):
+            raise ValueError(f"its rewards drew shape {drawn.shape[1:]}, but must draw one number")
+        paid, coins = stored(jnp.float32(jnp.where(reached, drawn, 0))), None
+        if declares(self.rewards, "at_most_one"):
+            coins = stored(jnp.int32(unit_interval(state.bits(slate, _COIN)[0]) < paid))
+
+        score = None
+        if declares(self.rewards, "log_density"):
+            densities = jax.vmap(self.rewards.log_density)(bits, means)
+            score = log_prob + total(jnp.where(reached, densities, 0))
+        feedback = RealFeedback(paid, coins)
+        return Response(feedback, self.gap(slate), total(paid), reach, score), luck
 
 
 class CascadeInstance(Instance):

@@ -18,6 +18,7 @@ from bandit_jax.protocols import Round, Slate
 from bandit_jax.random.bits import Words, threefry, unit_interval, words
 
 _GOLDEN = np.uint32(0x9E3779B9)
+_PURPOSE = 2**24  # above every arm's number
 
 
 class Luck(NamedTuple):
@@ -35,6 +36,10 @@ class Luck(NamedTuple):
     def draws(self, slate: Slate) -> Float[Array, " L"]:
         """Independent uniform draws. An arm has an event if its draw is below its chance."""
         return unit_interval(self._waits(slate))
+
+    def bits(self, slate: Slate, purpose: int) -> Words:
+        """Random bits that belong to each arm's next event, a set for each `purpose` from 1."""
+        return threefry(self.key, slate + purpose * _PURPOSE, take(self.events, slate))
 
     def _waits(self, slate: Slate) -> UInt32[Array, " L"]:
         return stored(take(self.waits, slate))

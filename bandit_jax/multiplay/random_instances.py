@@ -1,57 +1,63 @@
 """An environment drawn afresh for each run."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import equinox as eqx
 import jax
-from jaxtyping import Array, ArrayLike, Bool, Key, PyTree
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Int, Key, PyTree
 
-from bandit_jax._engine.structure import in_float32
-from bandit_jax._support.checks import parameters_hold
 from bandit_jax._xla.tracing import program_text, reads
-from bandit_jax.protocols import Environment, Positions, Response, Round, RoundKey, Slate, Truth
+from bandit_jax.multiplay import relay
+from bandit_jax.multiplay.relay import Models, Relay, Relayed, Stack
+from bandit_jax.protocols import Environment, Round
+
+Draw = Callable[[Key[Array, ""]], Environment]
 
 
-class Chosen(NamedTuple):
-    """The environment that a run drew, and that environment's state."""
-
-    env: Environment
-    state: PyTree
-
-
-class RandomInstances(Environment):
+class RandomInstances(Relay):
     """An environment drawn afresh for each run, for Bayesian regret.
 
     Run i meets the same environment under every policy.
 
     Args:
-        draw: A traceable function from a key to an environment. All of its randomness must come
-            from that key.
+        draw: A list of environments that differ in their numbers only, of which each run gets one
+            with equal chances. Or a traceable function from a key to an environment, all of whose
+            randomness comes from that key.
 
     >>> import bandit_jax as bj
     >>> family = RandomInstances(lambda key: bj.MultiPlay(jax.random.uniform(key, (8,)), plays=3))
+    >>> pair = RandomInstances([bj.MultiPlay([0.6, 0.4]), bj.MultiPlay([0.1, 0.2])])
     """
 
-    draw: Callable[[Key[Array, ""]], Environment] = eqx.field(static=True)
+    draw: Draw | None = eqx.field(static=True)
+    envs: Models
 
-    def _example(self) -> Environment:
-        example = eqx.filter_eval_shape(lambda key: self.draw(key), jax.random.key(0))
-        if not isinstance(example, Environment):
-            raise TypeError(f"draw returned a {type(example).__name__}, not an environment")
-        return example
+    def __init__(self, draw: Draw | Iterable[Environment]) -> None:
+        self.draw, self.envs = (draw, ()) if callable(draw) else (None, relay.listed("draw", draw))
 
     @property
-    def arms(self) -> int:
-        return self._example().arms
+    def names(self) -> tuple[str, ...] | None:
+        return relay.shared_names(self.envs)
 
-    @property
-    def plays(self) -> int:
-        return self._example().plays
+    def _example(self) -> Any:
+        if self.draw is None:
+            return relay.first_of(self.envs)
+        return relay.example_of("draw", self.draw, jax.random.key(0))
+
+    def rounds_to_record(self, horizon: int) -> Int[np.ndarray, " n"]:
+        if self.draw is None:
+            return relay.suggested_by(self.envs, horizon)
+        return self._example().rounds_to_record(horizon)
 
     def prepared(self) -> Environment:
+        if (draw := self.draw) is None:
+            return eqx.tree_at(lambda env: env.envs, self, Stack.of(self.envs))
+
         def numbers(key: Key[Array, ""]) -> PyTree:
-            return eqx.filter(self.draw(key), eqx.is_array_like)
+            return eqx.filter(draw(key), eqx.is_array_like)
 
         key = jax.random.key(0)
         if not reads(numbers, key):
@@ -62,22 +68,16 @@ class RandomInstances(Environment):
             return self
         raise ValueError(f"the draw of RandomInstances {fault}: use only jax.random, with that key")
 
-    def init(self, key: Key[Array, ""]) -> Chosen:
-        env = in_float32(self.draw(key).prepared())
-        return Chosen(env, env.init(jax.random.fold_in(key, 2**31)))
+    def init(self, key: Key[Array, ""]) -> Relayed:
+        if self.draw is None:
+            stack = Stack.of(self.envs)
+            env = stack.pick(jax.random.randint(key, (), 0, stack.count, jnp.int32))
+        else:
+            env = relay.ready(self.draw(key))
+        return Relayed(env, env.init(jax.random.fold_in(key, 2**31)))
 
-    def step(self, state: Chosen, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Chosen]:
-        response, inner = state.env.step(state.state, t, slate, key)
-        return response, state._replace(state=inner)
+    def model(self, state: Relayed, t: Round) -> Environment:
+        return state.own
 
-    def truth(self, state: Chosen, t: Round) -> Truth | None:
-        return state.env.truth(state.state, t)
-
-    def positions(self, state: Chosen, t: Round) -> Positions:
-        return state.env.positions(state.state, t)
-
-    def is_best_set(self, state: Chosen, t: Round, slate: Slate) -> Bool[Array, ""] | None:
-        return state.env.is_best_set(state.state, t, slate)
-
-    def in_range(self, state: Chosen) -> Bool[ArrayLike, ""]:
-        return state.env.in_range(state.state) & parameters_hold(state.env)
+    def in_range(self, state: Relayed) -> Bool[ArrayLike, ""]:
+        return relay.is_valid(state.own, state.inner)

@@ -2,15 +2,19 @@
 
 from bandit_jax._xla.elementary import expm1, log1p, positive_log
 from bandit_jax.ops.indexing import spread, take
+from bandit_jax.ops.leaders import leaders_then_explorer
 from bandit_jax.ops.matrices import add_rows, rows
 from bandit_jax.ops.ranking import shuffled, top
+from bandit_jax.ops.rings import Ring
 from bandit_jax.ops.sums import Sum, largest, running_sum, total
 
 __all__ = [
+    "Ring",
     "Sum",
     "add_rows",
     "expm1",
     "largest",
+    "leaders_then_explorer",
     "log1p",
     "positive_log",
     "rows",

@@ -1,9 +1,18 @@
 """What users implement, and what their code is shown."""
 
-from bandit_jax._support.checks import NON_NEGATIVE, PROBABILITY, Range, parameter
+from bandit_jax._support.checks import (
+    NON_NEGATIVE,
+    PROBABILITY,
+    Limits,
+    Range,
+    parameter,
+    whole_field,
+)
 from bandit_jax.protocols.discounts import ByPosition, ByTable
 from bandit_jax.protocols.environment import Environment, Positions, Response, Truth
-from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
+from bandit_jax.protocols.feedback import Feedback, RealFeedback
+from bandit_jax.protocols.policy import Policy, Round, RoundKey, Setting, Slate, label_of
+from bandit_jax.protocols.roles import Roles
 from bandit_jax.protocols.steps import Step
 
 __all__ = [
@@ -13,15 +22,20 @@ __all__ = [
     "ByTable",
     "Environment",
     "Feedback",
+    "Limits",
     "Policy",
     "Positions",
     "Range",
+    "RealFeedback",
     "Response",
+    "Roles",
     "Round",
     "RoundKey",
     "Setting",
     "Slate",
     "Step",
     "Truth",
+    "label_of",
     "parameter",
+    "whole_field",
 ]

@@ -4,6 +4,7 @@ import abc
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Key, PyTree, Shaped
 
 from bandit_jax._support.checks import Checked
@@ -17,7 +18,7 @@ class Response(NamedTuple):
 
     Attributes:
         feedback: What the policy's `update` is given. It is any pytree of arrays; the built-in
-            policies need a `Feedback`.
+            policies need a `Feedback` or a `RealFeedback`.
         gap: The round's regret: the best slate's expected reward less this slate's.
         reward: The reward that the round paid, for `measures.reward`.
         reach: The chance that each position was examined, which `effective_pulls` adds up.
@@ -99,6 +100,10 @@ class Environment(Checked):
     def prepared(self) -> "Environment":
         """The same problem with any set-up done, once for all runs and outside the program."""
         return self
+
+    def rounds_to_record(self, horizon: int) -> Int[np.ndarray, " n"]:
+        """Rounds that are recorded by default, beside the usual log-spaced ones."""
+        return np.array([horizon])
 
     def bound(self) -> Bound | None:
         """The tightest known lower bound on regret, which plots and summaries show."""

@@ -1,16 +1,17 @@
 """What a multi-play policy is, what it may know, and what it is told."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+import re
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Key
+from jaxtyping import Array, Float, Int, Key, PyTree
 
 from bandit_jax._support.checks import Checked
-from bandit_jax._xla.barriers import stored
-from bandit_jax.ops import largest, spread, take
+from bandit_jax.ops import spread, take
 from bandit_jax.protocols.discounts import ByPosition, Discounts
+from bandit_jax.protocols.feedback import Feedback, Form
 
 Slate = Int[Array, " L"]
 Round = Int[Array, ""]
@@ -20,8 +21,15 @@ RoundKey = Key[Array, ""]
 class Setting(eqx.Module):
     """What a learner may know: never the means.
 
-    `key` is the run's own, for randomness before round 1. `discounts` is None where the click
-    model has none. `standing[l]` ranks position l by its worth, and is None if the first is best.
+    Attributes:
+        arms: K.
+        plays: L.
+        horizon: The number of rounds in the run.
+        discounts: How likely each position is to be reached, or None if that is not told.
+        standing: The rank of each position by its worth, or None if the first is the best.
+        key: The run's own key, for randomness before round 1.
+        best: This round's best slate, if the policy is `clairvoyant`, and otherwise None.
+        feedback_form: What `blank_feedback` is made from.
     """
 
     arms: int = eqx.field(static=True)
@@ -31,6 +39,14 @@ class Setting(eqx.Module):
     standing: Int[Array, " L"] | None
     key: Key[Array, ""]
     best: Slate | None = None
+    feedback_form: Form | None = None
+
+    @property
+    def blank_feedback(self) -> PyTree:
+        """Zeros in the form that a round's feedback has, so that `init` can make room for it."""
+        if self.feedback_form is None:
+            return Feedback(jnp.zeros(self.plays, jnp.int32))
+        return self.feedback_form.zeros()
 
     def place(self, ranking: Slate) -> Slate:
         """The slate that puts the first arm of `ranking` in the best position, and so on."""
@@ -45,7 +61,7 @@ class Setting(eqx.Module):
         if self.discounts is None:
             raise ValueError(
                 "it needs the probability that each position is reached, which this click model "
-                "does not have: use MultiPlay or PositionBased"
+                "does not have or does not tell: use MultiPlay, or PositionBased with known=True"
             )
         return self.discounts.reach(slate)
 
@@ -55,22 +71,10 @@ class Setting(eqx.Module):
         if not isinstance(self.discounts, ByPosition):
             raise ValueError(
                 "it needs one examination rate for each position, which this click model does "
-                "not have: use PositionBased, or MultiPlay with discounts by position only"
+                "not have or does not tell: use PositionBased with known=True, or MultiPlay with "
+                "discounts by position only"
             )
         return self.discounts.rates
-
-
-class Feedback(NamedTuple):
-    """What a round reveals: a 1 or a 0 for each position."""
-
-    clicks: Int[Array, " L"]
-
-    @property
-    def observed(self) -> Bool[Array, " L"]:
-        """The positions down to the last click, or all of them if there was none."""
-        position = jnp.arange(1, len(self.clicks) + 1, dtype=jnp.int32)
-        last = largest(position * self.clicks)
-        return stored((position <= last) | (last == 0))
 
 
 class Policy(Checked):
@@ -95,3 +99,15 @@ class Policy(Checked):
         self, state: Any, setting: Setting, t: Round, slate: Slate, feedback: Feedback
     ) -> Any:
         """The state after the round's feedback."""
+
+
+def label_of(policy: Any) -> str:
+    """A policy's own `label`, or else its class name: a subclass does not pass for its parent.
+
+    Args:
+        policy: Any policy or rule.
+    """
+    kind = type(policy)
+    if "label" in vars(kind) or "label" in getattr(policy, "__dict__", ()):
+        return str(policy.label)
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", kind.__name__).lower()

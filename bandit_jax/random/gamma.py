@@ -1,4 +1,4 @@
-"""Gamma and Beta draws with no rejection loop: a fitted quantile function applied to a normal."""
+"""Normal, gamma and Beta draws with no loop. A gamma draw is a fitted function of a normal one."""
 
 import math
 from collections.abc import Callable
@@ -49,9 +49,25 @@ def _log_boost(bits: Array, shape: Array) -> Array:
     return jnp.where(shape < 1, boost, 0)
 
 
-def _normals(key: Words, like: Array) -> tuple[Array, Array]:
+def _normals(key: Words, like: Array, stream: Stream = Stream.NORMAL) -> tuple[Array, Array]:
     # Short kernels overlap better on a CPU than one long chain of dependent operations.
-    return stored_pair(*normal_pair(*stored_pair(*stream_bits(key, Stream.NORMAL, like))))
+    return stored_pair(*normal_pair(*stored_pair(*stream_bits(key, stream, like))))
+
+
+@lanewise
+def _normal(key: Words, like: Array) -> Array:
+    return jnp.concatenate(_normals(key, like, Stream.GAUSSIAN))
+
+
+def normal(key: Key[Array, ""], shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
+    """Standard normal draws, out to 6.76 standard deviations.
+
+    Args:
+        key: One JAX key.
+        shape: The shape of the array of draws.
+    """
+    count = math.prod(shape)
+    return _normal(words(key), jnp.zeros(-(-count // 2), bool))[:count].reshape(shape)
 
 
 @lanewise

@@ -63,7 +63,7 @@ class EpsilonGreedy(Policy):
     epsilon: float = parameter(0.1, PROBABILITY)
 
     def init(self, setting: Setting) -> Explorer:
-        return Explorer(Counts.zeros(setting.arms), jnp.array(False))
+        return Explorer(Counts.of(setting), jnp.array(False))
 
     def select(
         self, state: Explorer, setting: Setting, t: Round, key: RoundKey
@@ -75,7 +75,7 @@ class EpsilonGreedy(Policy):
     def update(
         self, state: Explorer, setting: Setting, t: Round, slate: Slate, feedback: Feedback
     ) -> Explorer:
-        return state._replace(counts=state.counts.observe(slate, feedback.clicks))
+        return state._replace(counts=state.counts.observe(slate, feedback.rewards))
 
     def log_prob(self, state: Explorer, setting: Setting, slate: Slate) -> Float[Array, ""]:
         return jnp.log(jnp.where(state.explored, self.epsilon, 1 - self.epsilon))

@@ -1,28 +1,41 @@
-"""The state of policies that keep each arm's clicks and shows."""
+"""The state of policies that keep each arm's rewards and shows."""
 
 import abc
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, Num
 
-from bandit_jax.ops import spread, top
+from bandit_jax.ops import Sum, spread, top
 from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
 
 
 class Counts(NamedTuple):
-    clicks: Int[Array, " K"]
+    """`clicks` is each arm's total reward: a count, or a compensated sum of real rewards."""
+
+    clicks: Any
     shows: Int[Array, " K"]
 
     @classmethod
     def zeros(cls, arms: int) -> "Counts":
         return cls(jnp.zeros(arms, jnp.int32), jnp.zeros(arms, jnp.int32))
 
-    def observe(self, slate: Slate, clicks: Int[Array, " L"], shows: ArrayLike = 1) -> "Counts":
-        arms = len(self.clicks)
-        return Counts(
-            self.clicks + spread(slate, clicks, arms), self.shows + spread(slate, shows, arms)
-        )
+    @classmethod
+    def of(cls, setting: Setting) -> "Counts":
+        """Zeros that can add up the setting's rewards."""
+        counts = cls.zeros(setting.arms)
+        is_real = jnp.issubdtype(setting.blank_feedback.rewards.dtype, jnp.floating)
+        return counts._replace(clicks=Sum.zeros(setting.arms)) if is_real else counts
+
+    def observe(self, slate: Slate, rewards: Num[Array, " L"], shows: ArrayLike = 1) -> "Counts":
+        arms = len(self.shows)
+        new = spread(slate, rewards, arms)
+        clicks = self.clicks.plus(new) if isinstance(self.clicks, Sum) else self.clicks + new
+        return Counts(clicks, self.shows + spread(slate, shows, arms))
+
+    @property
+    def earned(self) -> Num[Array, " K"]:
+        return self.clicks.value if isinstance(self.clicks, Sum) else self.clicks
 
     @property
     def n(self) -> Float[Array, " K"]:
@@ -31,7 +44,7 @@ class Counts(NamedTuple):
 
     @property
     def mean(self) -> Float[Array, " K"]:
-        return self.clicks / self.n
+        return self.earned / self.n
 
     def unseen_first(self, scores: Float[Array, " K"]) -> Float[Array, " K"]:
         return jnp.where(self.shows == 0, jnp.inf, scores)
@@ -44,13 +57,17 @@ class CountingPolicy(Policy):
         """Which positions count as shown."""
         return 1
 
+    def rewards(self, feedback: Feedback) -> Num[Array, " L"]:
+        """What is added up. A rule that holds only for some rewards asks for those."""
+        return feedback.rewards
+
     def init(self, setting: Setting) -> Counts:
-        return Counts.zeros(setting.arms)
+        return Counts.of(setting)
 
     def update(
         self, state: Counts, setting: Setting, t: Round, slate: Slate, feedback: Feedback
     ) -> Counts:
-        return state.observe(slate, feedback.clicks, self.shows(feedback))
+        return state.observe(slate, self.rewards(feedback), self.shows(feedback))
 
 
 class IndexPolicy(CountingPolicy):

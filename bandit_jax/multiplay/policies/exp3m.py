@@ -92,5 +92,5 @@ class Exp3M(Policy):
     def update(
         self, state: Weights, setting: Setting, t: Round, slate: Slate, feedback: Feedback
     ) -> Weights:
-        gains = spread(state.drawn, state.reward_scale * feedback.clicks, setting.arms)
+        gains = spread(state.drawn, state.reward_scale * feedback.unit_rewards, setting.arms)
         return state._replace(log_weights=state.log_weights.plus(gains))

@@ -30,12 +30,12 @@ class PBMUCB(Policy):
     epsilon: float = parameter(0.0, NON_NEGATIVE)
 
     def init(self, setting: Setting) -> Exposure:
-        return Exposure(Counts.zeros(setting.arms), Sum.zeros(setting.arms))
+        return Exposure(Counts.of(setting), Sum.zeros(setting.arms))
 
     def select(
         self, state: Exposure, setting: Setting, t: Round, key: RoundKey
     ) -> tuple[Slate, Exposure]:
-        (s, n), m = state.counts, state.examined.value
+        s, n, m = state.counts.earned, state.counts.shows, state.examined.value
         delta = (1 + self.epsilon) * jnp.log(jnp.float32(t))
         index = jnp.where(m > 0, (s + jnp.sqrt(n * delta / 2)) / m, jnp.inf)
         return setting.place(top(index, setting.plays, key)), state
@@ -44,7 +44,7 @@ class PBMUCB(Policy):
         self, state: Exposure, setting: Setting, t: Round, slate: Slate, feedback: Feedback
     ) -> Exposure:
         examined = state.examined.plus(spread(slate, setting.examination, setting.arms))
-        return Exposure(state.counts.observe(slate, feedback.clicks), examined)
+        return Exposure(state.counts.observe(slate, feedback.unit_rewards), examined)
 
 
 class Table(NamedTuple):

@@ -3,13 +3,14 @@
 from typing import ClassVar
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Num
 
 from bandit_jax._support.checks import NON_NEGATIVE, parameter
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.elementary import expm1, log1p
 from bandit_jax.multiplay.policies.counting import Counts, IndexPolicy
-from bandit_jax.protocols.policy import Feedback
+from bandit_jax.ops import leaders_then_explorer
+from bandit_jax.protocols import Feedback, Round, RoundKey, Setting, Slate
 
 _NEWTON_STEPS = 3
 _CERTAIN = 1e30  # a bound of 1: above every other, but below an unseen arm
@@ -20,16 +21,16 @@ def kl_upper_bound(counts: Counts, budget: Float[Array, ""]) -> Float[Array, " K
 
     d is convex in w = ln((1 - p) / (1 - q)), so Newton's method converges from any start.
     """
-    misses = counts.shows - counts.clicks
-    odds = counts.clicks / jnp.maximum(misses, 1).astype(jnp.float32)
-    allowance = jnp.maximum(budget, 1e-12) / jnp.maximum(misses, 1)
+    misses = counts.shows - counts.earned
+    divisor = jnp.where(misses > 0, misses, 1).astype(jnp.float32)
+    odds, allowance = counts.earned / divisor, jnp.maximum(budget, 1e-12) / divisor
     odds, allowance = stored((odds, allowance))
     w = jnp.sqrt(2 * allowance * odds / (1 + odds)) + 0.8 * allowance
     for _ in range(_NEWTON_STEPS):
         rise = -expm1(-w)  # (q - p) / (1 - p)
         excess = w - odds * log1p(rise / jnp.maximum(odds, 1e-20)) - allowance
         w = stored(w - excess * (odds + rise) / (rise * (1 + odds)))
-    return jnp.where(misses == 0, _CERTAIN, w + log1p(odds))
+    return jnp.where(misses <= 0, _CERTAIN, w + log1p(odds))
 
 
 class CUCB(IndexPolicy):
@@ -50,6 +51,28 @@ class KLUCB(IndexPolicy):
 
     def index(self, counts: Counts, log_t: Float[Array, ""]) -> Float[Array, " K"]:
         return kl_upper_bound(counts, self.exploration * log_t)
+
+    def rewards(self, feedback: Feedback) -> Num[Array, " L"]:
+        return feedback.unit_rewards
+
+
+class IMPKLUCB(KLUCB):
+    """Improved multiple-play KL-UCB (Komiyama et al. 2015).
+
+    Shows the L - 1 best arms by (clicks + 1) / (N + 1), then the largest `KLUCB` index of the rest.
+
+    Args:
+        exploration: The factor on ln t in the index.
+    """
+
+    label: ClassVar[str] = "imp-kl-ucb"
+
+    def select(
+        self, state: Counts, setting: Setting, t: Round, key: RoundKey
+    ) -> tuple[Slate, Counts]:
+        smoothed = (state.earned + 1) / (state.shows + 1)
+        index = state.unseen_first(self.index(state, jnp.log(jnp.float32(t))))
+        return setting.place(leaders_then_explorer(smoothed, index, setting.plays, key)), state
 
 
 class CascadeUCB1(CUCB):
