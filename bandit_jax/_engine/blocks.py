@@ -11,9 +11,10 @@ import numpy as np
 
 from bandit_jax._engine.game import Record
 from bandit_jax._engine.hardware import Hardware
-from bandit_jax._engine.planning import Block, Task
+from bandit_jax._engine.planning import Block
 from bandit_jax._engine.programs import Inputs, Program
 from bandit_jax._engine.recording import schedule
+from bandit_jax._engine.tasks import Task
 from bandit_jax.random.bits import seed_words
 
 _SLICE_SECONDS = 0.2
@@ -27,6 +28,31 @@ class Harvest(NamedTuple):
     records: Record
     fault: np.ndarray
     totals: dict[str, np.ndarray]
+
+
+class Checkpoint(NamedTuple):
+    """Where a block's state is kept, every so many `seconds`, for a later call to go on from."""
+
+    load: Callable[[], list[np.ndarray] | None]
+    save: Callable[[list[np.ndarray]], None]
+    seconds: float
+
+
+def _is_key(leaf: jax.Array) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _saved(carries: Any) -> list[np.ndarray]:
+    return [np.array(jax.random.key_data(x) if _is_key(x) else x) for x in jax.tree.leaves(carries)]
+
+
+def _restored(carries: Any, saved: list[np.ndarray]) -> Any:
+    def like(leaf: jax.Array, values: Any) -> jax.Array:
+        if _is_key(leaf):
+            values = jax.random.wrap_key_data(values, impl=jax.random.key_impl(leaf))
+        return jax.device_put(values, leaf.sharding, may_alias=False)
+
+    return jax.tree.map(like, carries, jax.tree.unflatten(jax.tree.structure(carries), saved))
 
 
 def block_inputs(block: Block, tasks: Sequence[Task], seed: int, hardware: Hardware) -> Inputs:
@@ -49,7 +75,7 @@ def block_inputs(block: Block, tasks: Sequence[Task], seed: int, hardware: Hardw
             owner = dealt(np.repeat(np.arange(len(spans)), list(map(len, spans))), part.lanes)
             numbers.append([np.stack(column)[owner] for column in columns])
         else:
-            numbers.append([everywhere(number) for (number,) in columns])
+            numbers.append([everywhere(column[0]) for column in columns])
     rounds = tasks[block.parts[0].segments[0].task].rounds
     return Inputs(
         tuple(map(everywhere, seed_words(seed))), everywhere(schedule(rounds)), runs, numbers
@@ -63,24 +89,28 @@ def run_block(
     task: Task,
     on_progress: Callable[[float], None],
     stop: threading.Event,
+    checkpoint: Checkpoint | None,
 ) -> list[Harvest]:
     """`task` is any of the block's. `on_progress` gets each share of the block as it is done."""
-    carries = program.start(inputs)
+    carries, saved_at = program.start(inputs), time.monotonic()
+    if checkpoint and (saved := checkpoint.load()):
+        carries = _restored(carries, saved)
     elements = sum(part.lanes for part in block.parts) * task.width
     steps, done, finished = max(_FIRST_SLICE_ELEMENTS / elements, 1), 0.0, False
     while not finished:
         if stop.is_set():
             raise CancelledError
-        count, began = (
-            np.full(len(inputs.schedule), min(steps, 2**30), np.int32),
-            time.perf_counter(),
-        )
+        count = np.full(len(inputs.schedule), min(steps, 2**30), np.int32)
+        began = time.perf_counter()
         carries, reports = program.advance(inputs, carries, count)
         share = float(np.mean([report.done for report in reports]))
         finished = all(np.all(np.asarray(report.finished)) for report in reports)
-        steps = max(steps * min(_SLICE_SECONDS / (time.perf_counter() - began), _MOST_GROWTH), 1)
+        steps = max(count[0] * min(_SLICE_SECONDS / (time.perf_counter() - began), _MOST_GROWTH), 1)
         on_progress(share - done)
         done = share
+        if checkpoint and not finished and time.monotonic() > saved_at + checkpoint.seconds:
+            checkpoint.save(_saved(carries))
+            saved_at = time.monotonic()
 
     def joined(x: jax.Array) -> np.ndarray:
         return np.concatenate(np.asarray(x), axis=-1)

@@ -1,36 +1,32 @@
-"""Runs many tasks at once, compiling ahead, and hands each back as soon as it is finished."""
+"""Runs many tasks at once, compiling ahead, and hands back their runs as soon as they finish."""
 
+import logging
 import threading
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from bandit_jax._engine import programs
-from bandit_jax._engine.blocks import Harvest, block_inputs, run_block
+from bandit_jax._engine.blocks import Checkpoint, Harvest, block_inputs, run_block
 from bandit_jax._engine.faults import EXPLANATIONS, Fault
-from bandit_jax._engine.game import Game
-from bandit_jax._engine.hardware import Hardware, usable_cores
-from bandit_jax._engine.planning import Block, Task, plan
-from bandit_jax._engine.structure import Structure, fingerprint, holds_user_code, split
-from bandit_jax._xla.compiling import fits_one_kernel
-from bandit_jax._xla.plain import is_plain
+from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.identity import Identifier
+from bandit_jax._engine.pieces import Outcome, Piece, extend, joined
+from bandit_jax._engine.planning import Block, Segment, plan
+from bandit_jax._engine.tasks import Task, make_task
 from bandit_jax._xla.processes import gather_runs
-from bandit_jax._xla.targets import Target
 
 _BLOCKS_AHEAD_PER_WORKER = 16
+_HEARTBEAT_SECONDS = 1.0
+_log = logging.getLogger("bandit_jax")
 
-
-class Outcome(NamedTuple):
-    """`regret` has a row for each recorded round. `totals` are summed over the runs."""
-
-    regret: np.ndarray
-    totals: dict[str, np.ndarray]
-    measures: dict[str, np.ndarray]
+Progress = Callable[[float], None]
+Checkpoints = Callable[[Block, programs.Recipe], Checkpoint | None]
 
 
 class _Running(NamedTuple):
@@ -49,8 +45,26 @@ def _first_ready(running: Sequence[_Running]) -> _Running | None:
     return None
 
 
-def make_task(name: str, game: Game, rounds: np.ndarray) -> Task:
-    return Task(name, *split(game), rounds, game.width, game.driver, game.cost)
+def _pieces_of(block: Block, harvests: list[Harvest]) -> Iterator[tuple[int, Piece, np.ndarray]]:
+    """Each segment's task, results and faults."""
+    for part, harvest in zip(block.parts, harvests, strict=True):
+        first = 0
+        for index, runs in part.segments:
+            lanes = slice(first, first := first + len(runs))
+            records, fault, totals = jax.tree.map(itemgetter((..., lanes)), harvest)
+            sums = {name: values.sum(-1, dtype=float) for name, values in totals.items()}
+            yield index, Piece(runs, [records], sums), fault
+
+
+def _larger_if_overflowed(task: Task, faults: np.ndarray, runs: range) -> Task | None:
+    """Raises on any fault that more room cannot cure."""
+    if not faults.any():
+        return None
+    curable = np.isin(faults, (Fault.NONE, Fault.OVERFLOW))
+    if curable.all() and (larger := task.structure.build(task.numbers).enlarged()):
+        return make_task(task.name, larger, task.rounds)
+    run = int(np.argmax(faults if curable.all() else ~curable))
+    raise ValueError(f"{task.name}, in run {runs[run]}, {EXPLANATIONS[int(faults[run])]}")
 
 
 class Execution:
@@ -58,10 +72,9 @@ class Execution:
 
     def __init__(self, runs: int, seed: int) -> None:
         self.runs, self.seed, self.hardware = runs, seed, Hardware.present()
-        self.fingerprint = cache(fingerprint)
-        self._identity = cache(self._identify)
+        self.identify = Identifier().identify
         self._workers = ThreadPoolExecutor(self.hardware.workers)
-        self._compiler = ThreadPoolExecutor(usable_cores())
+        self._compiler = ThreadPoolExecutor(self.hardware.cores)
         self._stop = threading.Event()
 
     def __enter__(self) -> "Execution":
@@ -72,28 +85,19 @@ class Execution:
         self._compiler.shutdown(wait=False, cancel_futures=True)
         self._workers.shutdown(wait=False, cancel_futures=True)
 
-    def _identify(self, structure: Structure) -> Hashable:
-        example = structure.build([np.zeros(()) for _ in structure.shapes])
-        return self.fingerprint(structure) if holds_user_code(example) else structure
+    def plan(self, tasks: Sequence[Task], wanted: Sequence[Segment]) -> list[Block]:
+        return plan(tasks, wanted, self.hardware, self.identify)
 
     def _submit(
-        self, block: Block, tasks: Sequence[Task], on_progress: Callable[[float], None]
+        self, block: Block, tasks: Sequence[Task], on_progress: Progress, checkpoints: Checkpoints
     ) -> "Future[list[Harvest]]":
-        leaders = [tasks[part.segments[0].task] for part in block.parts]
-        structures = tuple(task.structure for task in leaders)
-        varies = tuple(part.mixes_tasks for part in block.parts)
-        identities = tuple(map(self._identity, structures))
-        driver, target = leaders[0].driver, Target.CPU if self.hardware.is_cpu else Target.GPU
-        if is_plain():
-            target = Target.PLAIN
-        elif target.is_cpu and not driver.queues and identities == structures:
-            narrow = fits_one_kernel(block.parts[0].lanes, leaders[0].width)
-            target = Target.CPU_KERNEL if narrow else target
-        recipe = programs.Recipe(structures, identities, varies, driver, target)
+        for index, runs in block.segments:
+            _log.debug("simulating runs %d to %d of %s", runs.start, runs[-1], tasks[index].name)
+        recipe = programs.Recipe.of(block, tasks, self.hardware, self.identify)
         inputs = block_inputs(block, tasks, self.seed, self.hardware)
         program = programs.request(recipe, inputs, self.hardware.devices, self._compiler)
-        work = sum(tasks[s.task].work * len(s.runs) for part in block.parts for s in part.segments)
-        x64 = jax.enable_x64.value
+        work = sum(tasks[index].work * len(runs) for index, runs in block.segments)
+        checkpoint, x64 = checkpoints(block, recipe), jax.enable_x64.value
 
         def run() -> list[Harvest]:
             with jax.enable_x64(x64):  # a thread does not inherit the caller's context
@@ -101,19 +105,19 @@ class Execution:
                     program.result(),
                     inputs,
                     block,
-                    leaders[0],
+                    tasks[block.segments[0].task],
                     lambda share: on_progress(share * work),
                     self._stop,
+                    checkpoint,
                 )
 
         return self._workers.submit(run)
 
     def _harvests(
-        self, tasks: Sequence[Task], runs: Any, on_progress: Callable[[float], None]
-    ) -> Iterator[tuple[Block, list[Harvest]]]:
+        self, blocks: Sequence[Block], submit: Callable[[Block], "Future[list[Harvest]]"]
+    ) -> Iterator[tuple[Block, list[Harvest]] | None]:
         """Each task's blocks in order, so that a slow task never keeps another from the store."""
-        waiting = deque(plan(tasks, runs, self.hardware))
-        running: list[_Running] = []
+        waiting, running = deque(blocks), list[_Running]()
         window = _BLOCKS_AHEAD_PER_WORKER * self.hardware.workers if self.hardware.is_cpu else 4
         while waiting or running:
             # Processes exchange their runs block by block, so they must keep to the plan's order.
@@ -124,55 +128,44 @@ class Execution:
                 yield ready.block, gather_runs(ready.future.result())
             elif waiting and len(running) < window:
                 block = waiting.popleft()
-                members = {segment.task for part in block.parts for segment in part.segments}
-                running.append(_Running(self._submit(block, tasks, on_progress), block, members))
-            else:
-                wait(pending, return_when=FIRST_COMPLETED)
+                running.append(_Running(submit(block), block, {s.task for s in block.segments}))
+            elif not wait(pending, _HEARTBEAT_SECONDS, FIRST_COMPLETED).done:
+                yield None
+
+    def pieces(
+        self,
+        tasks: Sequence[Task],
+        blocks: Sequence[Block],
+        on_progress: Progress,
+        checkpoints: Checkpoints = lambda *_: None,
+    ) -> Iterator[list[tuple[int, Piece]]]:
+        """Each block's pieces with their tasks' indices, or an empty list after a second with none.
+
+        Runs that overflow are run again, in a game with more room.
+        """
+        larger, again = list(tasks), []
+        for done in self._harvests(
+            blocks, lambda b: self._submit(b, tasks, on_progress, checkpoints)
+        ):
+            sound = []
+            for index, piece, faults in _pieces_of(*done) if done else ():
+                if enlarged := _larger_if_overflowed(tasks[index], faults, piece.runs):
+                    larger[index] = enlarged
+                    again.append(Segment(index, piece.runs))
+                else:
+                    sound.append((index, piece))
+            yield sound
+        if again:
+            yield from self.pieces(larger, self.plan(larger, again), lambda _: None, checkpoints)
 
     def outcomes(
-        self, tasks: Sequence[Task], on_progress: Callable[[float], None]
+        self, tasks: Sequence[Task], on_progress: Progress
     ) -> Iterator[tuple[int, Outcome]]:
-        """Each task's index and outcome. A task that overflows is enlarged and run again."""
-        partial: dict[int, Outcome] = {}
-        overflowed: dict[int, Task] = {}
-        for block, harvests in self._harvests(tasks, self.runs, on_progress):
-            for part, harvest in zip(block.parts, harvests, strict=True):
-                first = 0
-                for index, runs in part.segments:
-                    task, lanes = tasks[index], slice(first, first + len(runs))
-                    first = lanes.stop
-                    if larger := _larger_if_overflowed(task, harvest.fault[lanes], runs):
-                        overflowed[index] = larger
-                    if runs.start == 0:
-                        partial[index] = Outcome(
-                            np.empty((len(task.rounds), self.runs), "f4"),
-                            {},
-                            {
-                                name: np.empty((*x.shape[:-1], self.runs), x.dtype)
-                                for name, x in harvest.records.measures.items()
-                            },
-                        )
-                    regret, totals, measures = partial[index]
-                    regret[:, runs.start : runs.stop] = harvest.records.regret[:, lanes]
-                    for name, values in harvest.records.measures.items():
-                        measures[name][..., runs.start : runs.stop] = values[..., lanes]
-                    for name, values in harvest.totals.items():
-                        totals[name] = totals.get(name, 0) + values[..., lanes].sum(-1, dtype=float)
-                    if runs.stop == self.runs:
-                        outcome = partial.pop(index)
-                        if index not in overflowed:
-                            yield index, outcome
-        if overflowed:
-            indices = list(overflowed)
-            for position, outcome in self.outcomes(list(overflowed.values()), lambda _: None):
-                yield indices[position], outcome
-
-
-def _larger_if_overflowed(task: Task, faults: np.ndarray, runs: range) -> Task | None:
-    """Raises on any fault that more room cannot cure."""
-    if not faults.any():
-        return None
-    run = int(np.argmin(np.where(faults == Fault.NONE, np.inf, faults)))
-    if faults[run] == Fault.OVERFLOW and (larger := task.structure.build(task.numbers).enlarged()):
-        return make_task(task.name, larger, task.rounds)
-    raise ValueError(f"{task.name}, in run {runs[run]}, {EXPLANATIONS[int(faults[run])]}")
+        """Each task's index and outcome, as soon as it has all of its runs."""
+        blocks = self.plan(tasks, [Segment(index, range(self.runs)) for index in range(len(tasks))])
+        held: dict[int, list[Piece]] = defaultdict(list)
+        for finished in self.pieces(tasks, blocks, on_progress):
+            for index, piece in finished:
+                extend(held[index], piece)
+                if sum(len(piece.runs) for piece in held[index]) == self.runs:
+                    yield index, joined(held.pop(index))[0].outcome()

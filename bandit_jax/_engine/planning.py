@@ -1,31 +1,23 @@
 """Cuts the runs of many tasks into blocks, each one call of a compiled program wide."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
+import jax
 
-from bandit_jax._engine.game import Driver
 from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.identity import Identity
+from bandit_jax._engine.recording import schedule
 from bandit_jax._engine.structure import Structure
+from bandit_jax._engine.tasks import Task, record_forms
+from bandit_jax._support.limits import require_memory
 
 _VECTOR = 16  # float32 lanes in the widest CPU register
 _WIDE_ENOUGH_ALONE = 128  # with this many arms, one run fills the registers
-_WORKING_BYTES = 128  # an upper estimate, for each arm of each run
+_WORKING_BYTES = 96  # an upper estimate of a round's temporary arrays, for each arm of each run
+_QUEUED_BYTES = 1024  # for a run that waits its turn; its driver sizes those in play
 _MOST_PARTS = 8
-
-
-class Task(NamedTuple):
-    """One game to be run many times. `rounds` are recorded, and end with the horizon."""
-
-    name: str
-    structure: Structure
-    numbers: list[Any]
-    rounds: np.ndarray
-    width: int
-    driver: Driver
-    work: float
 
 
 class Segment(NamedTuple):
@@ -44,6 +36,20 @@ class Part(NamedTuple):
 class Block(NamedTuple):
     parts: list[Part]
 
+    @property
+    def segments(self) -> list[Segment]:
+        return [segment for part in self.parts for segment in part.segments]
+
+
+def lane_bytes(task: Task, identity: Identity) -> int:
+    """The memory that each run in a block takes."""
+    record = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(record_forms(task.structure)))
+    playing = identity.run_bytes + _WORKING_BYTES * task.width
+    require_memory(playing, f"one run of {task.name}", "use fewer arms, or a smaller state")
+    return 2 * record * len(schedule(task.rounds)) + (
+        _QUEUED_BYTES if task.driver.queues else playing
+    )
+
 
 def _lanes(runs: int, ideal: int, width: int, hardware: Hardware, company: int) -> int:
     """The width that splits `runs` evenly, and keeps all workers busy given `company` like jobs."""
@@ -58,50 +64,53 @@ def _lanes(runs: int, ideal: int, width: int, hardware: Hardware, company: int) 
     return lanes if ideal < _VECTOR else -(-lanes // _VECTOR) * _VECTOR
 
 
-def _parts(members: list[int], runs: int, lanes: int, shards: int) -> Iterator[Part]:
-    """All the runs of `members`, laid end to end and cut to size."""
-    size, count = lanes * shards, len(members) * runs
-    for first in range(0, count, size):
-        last = min(first + size, count)
-        segments = [
-            Segment(members[i], range(max(first - i * runs, 0), min(last - i * runs, runs)))
-            for i in range(first // runs, (last - 1) // runs + 1)
-        ]
-        yield Part(segments, lanes, len(members) > 1)
+def _cut(segments: Sequence[Segment], size: int) -> Iterator[list[Segment]]:
+    """The runs of `segments`, laid end to end and cut to `size`."""
+    taken, room = [], size
+    for task, runs in segments:
+        while runs:
+            taken.append(Segment(task, runs[:room]))
+            runs, room = runs[room:], room - len(runs[:room])
+            if not room:
+                yield taken
+                taken, room = [], size
+    if taken:
+        yield taken
 
 
-def plan(tasks: Sequence[Task], runs: int, hardware: Hardware) -> list[Block]:
+def plan(
+    tasks: Sequence[Task],
+    wanted: Sequence[Segment],
+    hardware: Hardware,
+    identify: Callable[[Structure], Identity],
+) -> list[Block]:
     """Narrow tasks that differ only in numbers share a batch. On a GPU, batches that are still
     narrow share a program, in which their kernels can overlap."""
-    groups = defaultdict(list)
-    for index, task in enumerate(tasks):
-        groups[task.structure, task.rounds.tobytes()].append(index)
+    groups: dict[tuple, dict[int, list[Segment]]] = defaultdict(lambda: defaultdict(list))
+    for segment in wanted:
+        task = tasks[segment.task]
+        groups[task.structure, task.rounds.tobytes()][segment.task].append(segment)
 
     blocks: list[Block] = []
-    unfilled: dict[bytes, tuple[Block, float]] = {}
+    unfilled: dict[tuple, tuple[Block, float]] = {}
     for (_, rounds), members in groups.items():
-        task = tasks[members[0]]
-        size = 8 * len(task.rounds) + (
-            _WORKING_BYTES * task.width if not task.driver.queues else 1024
-        )
-        if task.driver.queues and not hardware.is_cpu:
-            size += _WORKING_BYTES * task.width
-        ideal = hardware.ideal_lanes(task.width, task.driver.queues, size)
-        batches = [[member] for member in members]
-        if len(members) > 1 and runs < ideal * hardware.shards // (4 if hardware.is_cpu else 1):
+        task, batches = tasks[next(iter(members))], list(members.values())
+        size, queues = lane_bytes(task, identify(task.structure)), task.driver.queues
+        runs = [sum(len(segment.runs) for segment in batch) for batch in batches]
+        ideal = hardware.ideal_lanes(task.width, queues, size)
+        is_narrow = max(runs) < ideal * hardware.shards // (4 if hardware.is_cpu else 1)
+        if mixes := len(batches) > 1 and is_narrow:
             size += sum(number.nbytes for number in task.numbers)
-            ideal, batches = hardware.ideal_lanes(task.width, task.driver.queues, size), [members]
-        lanes = _lanes(len(batches[0]) * runs, ideal, task.width, hardware, len(batches))
+            ideal = hardware.ideal_lanes(task.width, queues, size)
+            batches, runs = [[segment for batch in batches for segment in batch]], [sum(runs)]
+        lanes = _lanes(max(runs), ideal, task.width, hardware, len(batches))
 
-        for part in (p for batch in batches for p in _parts(batch, runs, lanes, hardware.shards)):
-            block, fill = unfilled.get(rounds, (None, 1.0))
-            can_share = not (hardware.is_cpu or task.driver.queues)
-            if not (
-                can_share and block and fill + lanes / ideal <= 1 and len(block.parts) < _MOST_PARTS
-            ):
+        for segments in (cut for batch in batches for cut in _cut(batch, lanes * hardware.shards)):
+            block, fill = unfilled.get((task.driver, rounds), (None, 1.0))
+            if not (block and fill + lanes / ideal <= 1 and len(block.parts) < _MOST_PARTS):
                 block, fill = Block([]), 0.0
                 blocks.append(block)
-            block.parts.append(part)
-            if can_share:
-                unfilled[rounds] = block, fill + lanes / ideal
+            block.parts.append(Part(segments, lanes, mixes))
+            if not (hardware.is_cpu or queues):
+                unfilled[task.driver, rounds] = block, fill + lanes / ideal
     return blocks

@@ -1,5 +1,6 @@
 """The compiled programs that start and advance a block, spread over devices and cached."""
 
+import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
@@ -11,15 +12,22 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from bandit_jax._engine.drivers.lockstep import RoundGame
 from bandit_jax._engine.game import Driver
+from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.identity import Identity
 from bandit_jax._engine.lanes import Lanes
+from bandit_jax._engine.planning import Block
 from bandit_jax._engine.structure import Structure
-from bandit_jax._xla.compiling import Lowered, in_one_kernel
+from bandit_jax._engine.tasks import Task
+from bandit_jax._xla.compiling import Lowered, fits_one_kernel, in_one_kernel
+from bandit_jax._xla.plain import is_plain
 from bandit_jax._xla.targets import Target
 from bandit_jax.random.bits import child
 
 # A CPU program holds up to 400 of the 65,530 memory maps that Linux allows. Past those, XLA aborts.
 _MOST_CACHED = 80
+_log = logging.getLogger("bandit_jax")
 
 
 class Inputs(NamedTuple):
@@ -39,13 +47,31 @@ class Program(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """What a program is built from. `identities` say when two recipes compute the same."""
+    """What a program is built from. Recipes with equal `names` compute the same."""
 
     structures: tuple[Structure, ...]
-    identities: tuple[Hashable, ...]
+    names: tuple[str, ...]
     varies: tuple[bool, ...]
     driver: Driver
     target: Target
+
+    @classmethod
+    def of(
+        cls,
+        block: Block,
+        tasks: Sequence[Task],
+        hardware: Hardware,
+        identify: Callable[[Structure], Identity],
+    ) -> "Recipe":
+        leaders = [tasks[part.segments[0].task] for part in block.parts]
+        structures, driver = tuple(task.structure for task in leaders), leaders[0].driver
+        identities = list(map(identify, structures))
+        target = Target.PLAIN if is_plain() else Target.CPU if hardware.is_cpu else Target.GPU
+        is_known = driver is RoundGame.driver and all(each.built_in for each in identities)
+        if target.is_cpu and is_known and fits_one_kernel(block.parts[0].lanes, leaders[0].width):
+            target = Target.CPU_KERNEL
+        names, varies = (each.name for each in identities), (p.mixes_tasks for p in block.parts)
+        return cls(structures, tuple(names), tuple(varies), driver, target)
 
 
 @cache
@@ -118,10 +144,11 @@ def request(
 ) -> "Future[Program]":
     """Trace here, so that errors reach the caller, and compile in the background."""
     shapes = tuple(leaf.shape for leaf in jax.tree.leaves(inputs))
-    key = recipe[1:], shapes, devices, jax.enable_x64.value
+    key = recipe[1:], shapes, devices
     with _lock:
         known = _cache.get(key)
         if known is None or known.cancelled() or (known.done() and known.exception()):
+            _log.debug("compiling a program for blocks of shape %s", inputs.runs[0].shape)
             _cache[key] = compiler.submit(compile_program, lower(recipe, inputs, devices))
         _cache.move_to_end(key)
         if len(_cache) > _MOST_CACHED:

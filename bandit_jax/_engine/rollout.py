@@ -10,13 +10,13 @@ from jaxtyping import Array, Bool, Float, Key
 
 from bandit_jax._engine.faults import Fault
 from bandit_jax._engine.game import Game, Record
-from bandit_jax._engine.hardware import require_memory
 from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.lanes import Lanes
 from bandit_jax._engine.measuring import Measures
 from bandit_jax._engine.recording import requested_rounds, schedule
 from bandit_jax._engine.structure import split
 from bandit_jax._support.checks import MAX_HORIZON, whole_number
+from bandit_jax._support.limits import require_memory
 from bandit_jax._xla.targets import Target, for_any_platform
 from bandit_jax._xla.widening import widening
 from bandit_jax.random.bits import Words, words

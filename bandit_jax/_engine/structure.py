@@ -1,18 +1,15 @@
 """A game split into the numbers that a program takes and the structure that it is compiled for."""
 
 import dataclasses
-import hashlib
-import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from bandit_jax._xla.tracing import is_traced, program_text
+from bandit_jax._xla.tracing import is_traced
 
 
 class Structure(NamedTuple):
@@ -53,17 +50,6 @@ def split(game: Any) -> tuple[Structure, list[Any]]:
     leaves = in_float32(leaves)
     slots = tuple(_Number(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
     return Structure(tree, slots), [leaf for leaf in leaves if eqx.is_array(leaf)]
-
-
-def fingerprint(structure: Structure) -> str:
-    """A hash of what the game computes, traced afresh, so that it sees any edit to users' code."""
-    word = jax.ShapeDtypeStruct((), jnp.uint32)
-    text = program_text(
-        lambda numbers, key: structure.build(numbers).rehearse(key), structure.shapes, (word, word)
-    )
-    if "python_cpu_callback" in text or "python_gpu_callback" in text:
-        text += uuid.uuid4().hex  # the code behind a callback is invisible
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def holds_user_code(part: Any) -> bool:

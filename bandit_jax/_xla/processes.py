@@ -1,6 +1,6 @@
 """The few exchanges between processes that `jax.distributed` has joined."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -18,6 +18,7 @@ def gather_runs(tree: T) -> T:
     )
 
 
-def on_all(flags: Any) -> Any:
-    """The flags that every process has set."""
-    return gather_runs(np.asarray(flags, bool)[:, None]).all(axis=1)
+def agreed(text: str) -> bool:
+    """Whether every process gave this same text. All must give the same length."""
+    every = gather_runs(np.frombuffer(text.encode(), np.uint8)[:, None])
+    return bool((every == every[:, :1]).all())

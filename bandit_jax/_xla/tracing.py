@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
@@ -34,16 +34,38 @@ def reads(function: Callable[[Any], Any], argument: Any) -> bool:
     return not needed(jaxpr)[1].isdisjoint(map(id, jaxpr.invars))
 
 
-def program_text(function: Callable[..., Any], *args: Any) -> str:
-    """What `function` computes, traced afresh, with every constant that it captures."""
-    closed = jax.make_jaxpr(lambda *args: function(*args))(*args)
-    known = [x for x in closed.consts if not is_traced(x)]
-    captured = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in closed.consts if is_traced(x)]
+class Traced(NamedTuple):
+    """What a function computes, traced afresh, so that it shows the globals that it reads now."""
 
-    def replay(captured: list[Any], leaves: list[Any]) -> Any:
-        consts = {True: iter(captured), False: iter(known)}
-        values = [next(consts[is_traced(x)]) for x in closed.consts]
-        return jax.core.eval_jaxpr(closed.jaxpr, values, *leaves)
+    closed: Any
 
-    forms = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in closed.in_avals]
-    return jax.jit(replay, keep_unused=True).lower(captured, forms).as_text()
+    @classmethod
+    def of(cls, function: Callable[..., Any], *args: Any) -> "Traced":
+        return cls(jax.make_jaxpr(lambda *args: function(*args))(*args))
+
+    @property
+    def output_bytes(self) -> int:
+        return sum(map(_bytes, self.closed.jaxpr.outvars))
+
+    @property
+    def largest_bytes(self) -> int:
+        """Of any value computed on the way."""
+        values = (value for equation in self.closed.jaxpr.eqns for value in equation.outvars)
+        return max(map(_bytes, values), default=0)
+
+    def text(self) -> str:
+        """The whole program, with every known constant that it captures."""
+        closed = self.closed
+
+        def replay(captured: list[Any], leaves: list[Any]) -> Any:
+            supply = iter(captured)
+            consts = [next(supply) if is_traced(x) else x for x in closed.consts]
+            return jax.core.eval_jaxpr(closed.jaxpr, consts, *leaves)
+
+        arguments = [x for x in closed.consts if is_traced(x)], closed.in_avals
+        forms = [[jax.ShapeDtypeStruct(x.shape, x.dtype) for x in each] for each in arguments]
+        return jax.jit(replay, keep_unused=True).lower(*forms).as_text()
+
+
+def _bytes(value: Any) -> int:
+    return value.aval.size * value.aval.dtype.itemsize if hasattr(value.aval, "dtype") else 0

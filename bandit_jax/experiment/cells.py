@@ -1,23 +1,27 @@
 """From a list of cells to a `Result`: what `simulate` and `sweep` share."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from functools import cache
-from importlib.metadata import version
+import importlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from bandit_jax._engine.execution import Execution, make_task
-from bandit_jax._engine.hardware import require_memory
+from bandit_jax._engine.execution import Execution
 from bandit_jax._engine.joining import make_game
-from bandit_jax._engine.planning import Task
+from bandit_jax._engine.measuring import Measures
+from bandit_jax._engine.tasks import Task, make_task
 from bandit_jax._support.checks import MAX_RUNS, whole_number
-from bandit_jax._xla.processes import on_all
+from bandit_jax._support.limits import require_memory
 from bandit_jax.experiment.labels import describe
+from bandit_jax.experiment.measured import checked_measures, measure_dimensions
 from bandit_jax.experiment.progress import progress_bar
-from bandit_jax.experiment.store import Store, cell_key
+from bandit_jax.experiment.resuming import Resumption
+from bandit_jax.experiment.store import Store
+from bandit_jax.protocols.steps import Measure
 from bandit_jax.random.bits import seed_words
 from bandit_jax.results.assembly import Assembly, Entry, Layout
 from bandit_jax.results.result import Result
@@ -47,21 +51,28 @@ def in_cell(where: str) -> Iterator[None]:
         raise kind(f"in the cell {where}: {error}") from error
 
 
-def require_room(curves: int, runs: int, rounds: int, arms: int, keep_runs: bool) -> None:
-    kept = 8 * (runs + rounds * STATISTICS_PER_ROUND + 2 * arms) + 4 * runs * rounds * keep_runs
+def require_room(
+    curves: int, runs: int, rounds: int, keep_runs: bool, arms: int = 0, measured: int = 0
+) -> None:
+    """`measured` counts the numbers that a run's measures give in a round."""
+    recorded = 4 * runs * rounds * (1 + measured)
+    kept = 8 * (runs + rounds * (STATISTICS_PER_ROUND + 2 * measured) + 2 * arms)
     require_memory(
-        curves * kept + 16 * runs * rounds,
+        curves * (kept + recorded * keep_runs) + 4 * recorded,
         f"the results ({curves:,} curves of {runs:,} runs at {rounds:,} rounds)",
-        "use fewer runs or cells, a shorter record_at, or keep_runs=False",
+        "use fewer runs or cells, smaller measures, a shorter record_at, or keep_runs=False",
     )
 
 
 @cache
 def _versions() -> dict[str, str]:
-    return {name: version(name) for name in ("bandit-jax", "jax", "jaxlib", "numpy")}
+    modules = {
+        name: importlib.import_module(name) for name in ("bandit_jax", "jax", "jaxlib", "numpy")
+    }
+    return {name.replace("_", "-"): module.__version__ for name, module in modules.items()}
 
 
-def _prepare(cells: Sequence[Cell]) -> tuple[list[Task], list[Entry]]:
+def _prepare(cells: Sequence[Cell], measures: Measures) -> tuple[list[Task], list[Entry]]:
     tasks, entries, structures = [], [], dict[Any, Any]()
     for cell in cells:
         with in_cell(cell.where):
@@ -69,7 +80,8 @@ def _prepare(cells: Sequence[Cell]) -> tuple[list[Task], list[Entry]]:
                 raise ValueError("policies is empty, but must hold at least one policy")
             recorded = np.union1d(cell.rounds, [cell.horizon])
             games = {
-                label: make_game(cell.env, p, cell.horizon) for label, p in cell.policies.items()
+                label: make_game(cell.env, p, cell.horizon, measures)
+                for label, p in cell.policies.items()
             }
             shared = cell.horizon, cell.rounds, describe(cell.env), cell.env.bound()
         for label, game in games.items():
@@ -90,46 +102,38 @@ def run_cells(
     seed: int,
     keep_runs: bool,
     progress: bool | None,
-    store: Store | None = None,
+    store: str | os.PathLike[str] | None,
+    measure: Mapping[str, Measure] | None,
 ) -> Result:
     runs, (high, low) = whole_number("runs", runs, 1, MAX_RUNS), seed_words(seed)
     seed, keep_runs = int(high) << 32 | int(low), bool(keep_runs)
-    tasks, entries = _prepare(cells)
+    folder = None if store is None else Store(store)
+    tasks, entries = _prepare(cells, checked_measures(measure, grid))
     with Execution(runs, seed) as execution:
+        # Identifying traces a game, and so finds one that cannot be played before anything runs.
+        where = {cell.place: cell.where for cell in cells}
+        for task, entry in zip(tasks, entries, strict=True):
+            with in_cell(where[entry.place]):
+                execution.identify(task.structure)
+
         names = {getattr(cell.env, "names", None) for cell in cells}
         attrs = {"runs": runs, "seed": str(seed), "device": execution.hardware.describe()}
         attrs |= {"versions": describe(_versions()), "x64": int(jax.enable_x64.value)}
-        layout = Layout(grid, entries, names.pop() if len(names) == 1 else None, attrs)
-        arms = (
-            max(task.width for task in tasks if not task.driver.queues)
-            if not all(t.driver.queues for t in tasks)
-            else 0
-        )
-        require_room(layout.curves, runs, len(layout.rounds), arms, keep_runs)
-        assembly = Assembly(layout)
+        dimensions, measured = measure_dimensions(tasks)
+        layout = Layout(grid, entries, names.pop() if len(names) == 1 else None, attrs, dimensions)
+        arms = max(0 if task.driver.queues else task.width for task in tasks)
+        require_room(layout.curves, runs, len(layout.rounds), keep_runs, arms, measured)
 
-        if len(cells) > 1 or store:
-            # Tracing finds a policy that cannot play its cell before anything runs.
-            where = {cell.place: cell.where for cell in cells}
-            for task, entry in zip(tasks, entries, strict=True):
-                with in_cell(where[entry.place]):
-                    execution.fingerprint(task.structure)
-
-        missing = list(range(len(tasks)))
-        if store:
-            keys = [
-                cell_key(execution.fingerprint(task.structure), task, runs, seed, keep_runs)
-                for task in tasks
-            ]
-            store.write_manifest({**layout.to_json(), "keys": keys})
-            found = [assembly.add(index, store.read(key)) for index, key in enumerate(keys)]
-            missing = np.flatnonzero(~on_all(found)).tolist()
-
-        todo = [tasks[index] for index in missing]
-        with progress_bar("simulating", runs * sum(task.work for task in todo), progress) as add:
-            for position, outcome in execution.outcomes(todo, add):
-                arrays = summarise(outcome.regret, outcome.totals, keep_runs)
-                if store:
-                    store.write(keys[missing[position]], arrays)
-                assembly.add(missing[position], arrays)
+        assembly, bar = Assembly(layout), partial(progress_bar, "simulating", show=progress)
+        with contextlib.ExitStack() as stack:
+            if folder:
+                manifest = layout.to_json() | {"keep_runs": keep_runs}
+                outcomes = Resumption(folder, tasks, execution).outcomes(manifest, bar)
+            else:
+                add = stack.enter_context(bar(runs * sum(task.work for task in tasks)))
+                outcomes = execution.outcomes(tasks, add)
+            for index, outcome in stack.enter_context(contextlib.closing(outcomes)):  # type: ignore[type-var]
+                assembly.add(
+                    index, summarise(outcome.regret, outcome.totals, keep_runs, outcome.measures)
+                )
     return Result(assembly.dataset())

@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from bandit_jax._engine.faults import EXPLANATIONS, Fault
-from bandit_jax._engine.hardware import require_memory
 from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.slate_game import SlateGame
 from bandit_jax._engine.structure import Structure, split
 from bandit_jax._engine.vetting import blaming
+from bandit_jax._support.limits import require_memory
 from bandit_jax.experiment.simulation import simulate
 from bandit_jax.multiplay.environments import ClickModel, MultiPlay
 from bandit_jax.random.bits import Words, child, seed_words

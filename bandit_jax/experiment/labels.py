@@ -1,6 +1,7 @@
 """Names for policies, and plain descriptions of anything that a result must record."""
 
 import dataclasses
+import itertools
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -52,19 +53,28 @@ def _distinct_labels(rows: Sequence[Sequence[Any]]) -> list[str]:
     for base in (base for base, count in Counter(bases).items() if count > 1):
         twins = [column for column, name in enumerate(bases) if name == base]
         fields = {column: [_fields(row[column]) for row in rows] for column in twins}
+        values = {
+            column: {name: tuple(f.get(name) for f in cells) for name in cells[0]}
+            for column, cells in fields.items()
+        }
+        names = {name for each in values.values() for name in each}
+        differ = {name for name in names if len({each.get(name) for each in values.values()}) > 1}
         for column in twins:
-            shown = []
-            for name in fields[column][0]:
-                values = {twin: tuple(f.get(name) for f in fields[twin]) for twin in twins}
-                if len(set(values.values())) > 1:
-                    is_fixed = len(set(values[column])) == 1
-                    shown.append(f"{name}={values[column][0] if is_fixed else 'swept'}")
+            shown = [
+                f"{name}={by_cell[0] if len(set(by_cell)) == 1 else 'swept'}"
+                for name, by_cell in values[column].items()
+                if name in differ
+            ]
             labels[column] += f"({', '.join(shown)})" if shown else ""
-    counts = Counter(labels)
-    return [
-        f"{label} #{labels[: i + 1].count(label)}" if counts[label] > 1 else label
-        for i, label in enumerate(labels)
-    ]
+    numbers = {label: itertools.count(1) for label, count in Counter(labels).items() if count > 1}
+    return [f"{label} #{next(numbers[label])}" if label in numbers else label for label in labels]
+
+
+def _by_text(policies: Mapping[Any, Any]) -> dict[str, Any]:
+    for label, count in Counter(map(str, policies)).most_common(1):
+        if count > 1:
+            raise ValueError(f"policies has {count} labels that read {label!r}: rename one")
+    return {str(label): policy for label, policy in policies.items()}
 
 
 def labelled(given: Sequence[Any]) -> list[dict[str, Any]]:
@@ -72,7 +82,7 @@ def labelled(given: Sequence[Any]) -> list[dict[str, Any]]:
     rows, alike = {}, dict[tuple[str, ...], dict[int, list[Any]]]()
     for policies in {id(policies): policies for policies in given}.values():
         if isinstance(policies, Mapping):
-            rows[id(policies)] = {str(label): policy for label, policy in policies.items()}
+            rows[id(policies)] = _by_text(policies)
         else:
             row = list(policies) if type(policies) in (list, tuple) else [policies]
             alike.setdefault(tuple(map(label_of, row)), {})[id(policies)] = row

@@ -13,7 +13,7 @@ from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, whole_number
 from bandit_jax.experiment.cells import Cell, in_cell, require_room, run_cells
 from bandit_jax.experiment.grids import declared_names, make_axis
 from bandit_jax.experiment.labels import labelled
-from bandit_jax.experiment.store import Store
+from bandit_jax.protocols.steps import Measure
 from bandit_jax.results.result import Result
 
 MAX_CELLS = 10**6
@@ -38,15 +38,26 @@ def sweep(
     seed: int = 0,
     store: str | os.PathLike[str] | None = None,
     record_at: Any = None,
+    measure: Mapping[str, Measure] | None = None,
     keep_runs: bool = False,
     progress: bool | None = None,
 ) -> Result:
     """`simulate` at every point of `grid`, with the grid's names as dimensions of the result.
 
-    `make_env` and `policies` may each be a function, which gets the grid names that it declares.
-    A cell whose environment is None is left empty. The horizon is the argument or the grid name
-    "horizon". An axis is a list of values, or a dict from label to value. With `store`, a folder,
-    finished cells are kept and never computed again.
+    Args:
+        make_env: An environment, or a function that gets the grid names that it declares and gives
+            one. A cell for which it gives None is left empty.
+        policies: As in `simulate`, or a function of grid names that gives that. A policy's class
+            stands for a function of its fields, also inside a list or a dict.
+        grid: A dict from each name to a list of values, or to a dict from label to value.
+        horizon: The number of rounds, unless the grid has the name "horizon".
+        runs: The number of independent runs of each policy.
+        seed: Run i depends on this and on i alone.
+        record_at: The rounds to report. The default is up to about 100, spaced logarithmically.
+        measure: A dict from names to measures, which are read at the recorded rounds.
+        keep_runs: Whether to keep every run's regret and measures, and not only statistics.
+        store: A folder in which finished runs are kept. A later call computes only what is missing.
+        progress: Whether to show a progress bar. By default terminals and notebooks get one.
 
     >>> import bandit_jax as bj
     >>> def problem(discount):
@@ -64,13 +75,20 @@ def sweep(
     shape = [len(axis.values) for axis in axes.values()]
     runs, longest = whole_number("runs", runs, 1, MAX_RUNS), max(map(len, rounds.values()))
     listed = len(policies) if isinstance(policies, list | dict) else 1
-    require_room(math.prod(shape) * listed, runs, longest, 0, keep_runs)
+    require_room(math.prod(shape) * listed, runs, longest, keep_runs)
     whole_number("the number of cells", math.prod(shape), 1, MAX_CELLS)
 
     known, used = [*axes, "horizon"], {"horizon"}
 
     def caller(given: Any) -> Callable[[dict[str, Any]], Any]:
-        if not callable(given) or (hasattr(given, "init") and not isinstance(given, type)):
+        if type(given) in (list, tuple) and any(isinstance(each, type) for each in given):
+            callers = list(map(caller, given))
+            return lambda point: [call(point) for call in callers]
+        if isinstance(given, Mapping) and any(isinstance(each, type) for each in given.values()):
+            labelled_callers = {label: caller(each) for label, each in given.items()}
+            return lambda point: {label: call(point) for label, call in labelled_callers.items()}
+        is_built = any(hasattr(given, method) for method in ("init", "keep"))
+        if not callable(given) or (is_built and not isinstance(given, type)):
             return lambda _: given
         names = declared_names(given, dict.fromkeys(known))
         used.update(names)
@@ -105,5 +123,6 @@ def sweep(
         seed=seed,
         keep_runs=keep_runs,
         progress=progress,
-        store=None if store is None else Store(store),
+        store=store,
+        measure=measure,
     )

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Key
 
 from bandit_jax._support.checks import MAX_HORIZON, Range, array_library, is_traced, real_array
-from bandit_jax._xla.tracing import program_text
+from bandit_jax._xla.tracing import Traced
 from bandit_jax.multiplay import relay
 from bandit_jax.multiplay.relay import Models, Relay, Relayed, Stack
 from bandit_jax.protocols import Environment, Response, Round, RoundKey, Slate
@@ -140,7 +140,7 @@ class Changing(Relay):
         def numbers(t: Round) -> Any:
             return eqx.filter(self._at(t), eqx.is_array_like)
 
-        if program_text(numbers, jnp.int32(1)) != program_text(numbers, jnp.int32(1)):
+        if Traced.of(numbers, jnp.int32(1)).text() != Traced.of(numbers, jnp.int32(1)).text():
             raise ValueError(
                 "the f of Changing gives different environments for the same round. It is traced, "
                 "not called in every round: draw any random numbers first, and index them by t"

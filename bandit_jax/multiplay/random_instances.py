@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, Key, PyTree
 
-from bandit_jax._xla.tracing import program_text, reads
+from bandit_jax._xla.tracing import Traced, reads
 from bandit_jax.multiplay import relay
 from bandit_jax.multiplay.relay import Models, Relay, Relayed, Stack
 from bandit_jax.protocols import Environment, Round
@@ -62,7 +62,7 @@ class RandomInstances(Relay):
         key = jax.random.key(0)
         if not reads(numbers, key):
             fault = "does not use its key, so all runs would meet one environment"
-        elif program_text(numbers, key) != program_text(numbers, key):
+        elif Traced.of(numbers, key).text() != Traced.of(numbers, key).text():
             fault = "gives different environments for the same key"
         else:
             return self

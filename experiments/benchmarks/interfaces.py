@@ -9,8 +9,8 @@ from functools import partial
 import jax
 
 import bandit_jax as bj
-from bandit_jax._engine.hardware import usable_cores
 from bandit_jax._engine.recording import requested_rounds
+from bandit_jax._support.limits import usable_cores
 from experiments.benchmarks import batched, numba_multiplay
 from experiments.benchmarks.timing import heading, limit, numba, once, ours, row, warm
 from experiments.instances import DISCOUNTED, spaced

@@ -43,7 +43,7 @@ def test_four_devices_match_one(tmp_path, python):
 
 def test_two_processes_match_one_though_their_stores_differ(tmp_path, python):
     expected = on_one_device(tmp_path / "store0")
-    next(tmp_path.glob("store0/cells/*.npz")).unlink()
+    next(tmp_path.glob("store0/cells/*/*.npz")).unlink()
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

@@ -8,12 +8,12 @@ import pytest
 import bandit_jax as bj
 from bandit_jax._engine import programs
 from bandit_jax._engine.blocks import block_inputs
-from bandit_jax._engine.execution import make_task
 from bandit_jax._engine.hardware import Hardware
+from bandit_jax._engine.identity import Identifier
 from bandit_jax._engine.joining import make_game
-from bandit_jax._engine.planning import plan
+from bandit_jax._engine.planning import Segment, plan
 from bandit_jax._engine.recording import requested_rounds
-from bandit_jax._engine.structure import fingerprint
+from bandit_jax._engine.tasks import make_task
 from bandit_jax._xla.targets import Target
 from tests.experiment.user_policies import Scripted
 from tests.multiplay.cases import CASES, MEANS, MODELS
@@ -26,12 +26,17 @@ GAMES["exhaustive"] = bj.MultiPlay(MEANS, 3, [0.5, 0.9], MEANS), bj.BCMPTS()
 GAMES["approximate"] = bj.MultiPlay(MEANS, 5, [0.5, 0.9, 0.8, 0.7], MEANS), bj.BCMPTS()
 
 
+def planned(tasks, runs, hardware):
+    wanted = [Segment(index, range(runs)) for index in range(len(tasks))]
+    return plan(tasks, wanted, hardware, Identifier().identify)
+
+
 def task_of(env, policy, horizon=1000):
     return make_task("", make_game(env, policy, horizon), requested_rounds(None, horizon))
 
 
 def lowered_for_cuda(task):
-    (block,) = plan([task], 64, GPU)
+    (block,) = planned([task], 64, GPU)
     recipe = programs.Recipe((task.structure,), (), (False,), task.driver, Target.GPU)
     inputs = block_inputs(block, [task], 0, GPU)
     return programs.lower(recipe, inputs, GPU.devices, "cuda")[1].stage.as_text()
@@ -84,10 +89,10 @@ def test_memory_does_not_grow_with_the_horizon():
     assert memory(10**6) < 1.2 * memory(10**4)
 
 
-def test_the_fingerprint_sees_code_and_not_numbers():
+def test_an_identity_sees_code_and_not_numbers():
     env, other = MODELS["plain"](MEANS), bj.MultiPlay(MEANS[::-1], 2, 0.5)
     games = [(env, bj.CUCB()), (other, bj.CUCB(2), 77), (env, bj.CascadeUCB1())]
-    first, same, different = (fingerprint(task_of(*game).structure) for game in games)
+    first, same, different = (Identifier().identify(task_of(*game).structure) for game in games)
     assert first == same != different
 
 
@@ -99,7 +104,7 @@ def test_a_plan_holds_each_run_once_and_in_order(runs, devices, is_cpu):
     envs = [bj.MultiPlay(np.linspace(0, 1, K), 2, d) for d in (0.5, 1) for K in (3, 9, 500)]
     tasks = [task_of(env, bj.MPTS(), horizon) for env in envs for horizon in (100, 997)]
     seen = [[] for _ in tasks]
-    for block in plan(tasks, runs, hardware):
+    for block in planned(tasks, runs, hardware):
         for part in block.parts:
             assert sum(len(segment.runs) for segment in part.segments) <= part.lanes * devices
             for index, span in part.segments:

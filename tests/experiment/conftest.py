@@ -1,24 +1,35 @@
+import logging
+
 import pytest
 
-from bandit_jax._engine import execution, programs
+
+class Heard(logging.Handler):
+    """Collects the arguments of the package's log messages that start with `word`."""
+
+    def __init__(self, word):
+        super().__init__()
+        self.word, self.found = word, []
+
+    def emit(self, record):
+        if record.msg.startswith(self.word):
+            self.found.append(record.args)
+
+
+def listening(word):
+    logger, handler = logging.getLogger("bandit_jax"), Heard(word)
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    yield handler.found
+    logger.removeHandler(handler)
 
 
 @pytest.fixture
-def compiles(monkeypatch):
+def compiles():
     """Grows by one entry for each program that is compiled."""
-    calls, original = [], programs.compile_program
-    monkeypatch.setattr(programs, "compile_program", lambda *a: calls.append(1) or original(*a))
-    return calls
+    yield from listening("compiling")
 
 
 @pytest.fixture
-def simulated(monkeypatch):
-    """Grows by the name of each task that is planned."""
-    names, original = [], execution.plan
-
-    def plan(tasks, *rest):
-        names.extend(task.name for task in tasks)
-        return original(tasks, *rest)
-
-    monkeypatch.setattr(execution, "plan", plan)
-    return names
+def simulated():
+    """Grows by the first run, the last run and the name of each stretch that is simulated."""
+    yield from listening("simulating")

@@ -1,8 +1,9 @@
 import errno
 import json
-import os
+import logging
 import signal
 import time
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +12,8 @@ import pytest
 import bandit_jax as bj
 from bandit_jax._engine import execution
 from bandit_jax._engine.hardware import Hardware
-from bandit_jax.experiment.store import Store
+from bandit_jax.experiment import resuming
+from bandit_jax.experiment.store import read_arrays, write_arrays
 from experiments.instances import spaced
 from tests.experiment.user_policies import Scripted
 
@@ -35,7 +37,7 @@ def sweep(store, horizons=(40,), discounts=(0.5, 0.9), policy=None, **options):
 
 
 def cells(store):
-    return sorted(store.glob("cells/*.npz"))
+    return sorted(store.glob("cells/*/*.npz"))
 
 
 def wait_for_two_cells(store):
@@ -51,7 +53,7 @@ def test_only_missing_cells_are_computed_and_the_store_loads(tmp_path, simulated
     assert sweep(tmp_path).identical(first)
     assert not simulated
     wider = sweep(tmp_path, discounts=(0.5, 0.6, 0.7, 0.9))
-    assert [name.split("=")[-1] for name in simulated] == ["0.6", "0.7"]
+    assert {name.split("=")[-1] for *_, name in simulated} == {"0.6", "0.7"}
     assert wider.sel(discount=[0.5, 0.9]).identical(first)
     assert bj.load(tmp_path).data.identical(wider)
 
@@ -61,29 +63,28 @@ def test_damaged_and_misplaced_cells_are_computed_again(tmp_path, simulated):
     truncated, flipped, replaced, intact = cells(tmp_path)
     truncated.write_bytes(truncated.read_bytes()[:-100])
     with np.load(flipped) as archive:
-        numbers = archive["final_regret"]
+        numbers = archive["regret"]
     flipped.write_bytes(flipped.read_bytes().replace(numbers.tobytes(), (numbers + 1).tobytes()))
     replaced.write_bytes(intact.read_bytes())
     assert bj.load(tmp_path).data.final_regret.notnull().all("run").sum() == 1
     simulated.clear()
     assert sweep(tmp_path, (40, 50)).identical(whole)
-    assert len(simulated) == 3
+    assert len({name for *_, name in simulated}) == 3
 
 
 def test_no_damaged_byte_changes_what_a_cell_reads_as(tmp_path):
-    store = Store(tmp_path)
-    store.write("key", {"x": np.arange(3.0)})
-    (path,) = cells(tmp_path)
+    path = tmp_path / "key.npz"
+    write_arrays(path, {"x": np.arange(3.0)})
     content = path.read_bytes()
     for index in range(len(content)):
         path.write_bytes(content[:index] + bytes([content[index] ^ 9]) + content[index + 1 :])
-        read = store.read("key")
+        read = read_arrays(path)
         assert read is None or read["x"].tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"seed": 1}, {"runs": 15}, {"record_at": [5]}, {"keep_runs": True}, {"horizons": (41,)}],
+    [{"seed": 1}, {"runs": 15}, {"record_at": [5]}, {"horizons": (41,)}],
 )
 def test_a_changed_setting_is_not_served_old_cells(tmp_path, change):
     sweep(tmp_path)
@@ -99,6 +100,117 @@ def test_edited_code_is_not_served_old_cells(tmp_path, monkeypatch):
     np.testing.assert_allclose(changed_global.mean("run")[0, 0], [2.4, 4.32], rtol=1e-6)
     monkeypatch.setattr(Scripted, "select", lambda self, state, *_: (jnp.array([2, 1]), state))
     np.testing.assert_allclose(sweep(tmp_path, policy=policy).final_regret, 9.6, rtol=1e-6)
+
+
+def test_more_runs_compute_only_the_new_ones_and_equal_a_fresh_call(tmp_path, simulated):
+    def simulate(runs, **options):
+        measure = {"right": bj.measures.best_set, "paid": bj.measures.reward}
+        return bj.simulate(
+            spaced(3, 2), bj.Greedy(), horizon=40, runs=runs, measure=measure, **options
+        ).data
+
+    first = simulate(11, store=tmp_path)
+    simulated.clear()
+    more = simulate(16, store=tmp_path, keep_runs=True)
+    assert simulate(11, store=tmp_path).identical(first)
+    assert [(low, high) for low, high, _ in simulated] == [(11, 15)]
+    assert more.identical(simulate(16, keep_runs=True))
+    assert bj.load(tmp_path).data.identical(first)
+
+
+def test_a_read_error_is_raised_and_not_taken_for_an_unfinished_cell(tmp_path, monkeypatch):
+    sweep(tmp_path)
+    read_bytes = Path.read_bytes
+
+    def flaky(path):
+        if path == cells(tmp_path)[0]:
+            raise OSError(errno.EIO, "Input/output error")
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", flaky)
+    for call in (bj.load, sweep):
+        with pytest.raises(OSError, match="Input/output"):
+            call(tmp_path)
+
+
+def test_a_read_only_store_is_read_and_says_so_if_it_lacks_runs(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    whole = sweep(tmp_path)
+    for method in ("write_text", "unlink"):
+        monkeypatch.setattr(Path, method, refuse)
+    assert sweep(tmp_path).identical(whole)
+    with pytest.raises(PermissionError, match="cannot be written, and lacks runs"):
+        sweep(tmp_path, runs=17)
+
+
+@pytest.mark.parametrize("text", ['{"a": 1}', "[1]", "", None])
+def test_a_foreign_or_altered_list_of_cells_is_named(tmp_path, text):
+    sweep(tmp_path)
+    (manifest,) = tmp_path.glob("sweeps/*.json")
+    altered = manifest.read_text().replace("[0.5, 0.9]", "[0.4, 0.9]")
+    (tmp_path / "sweeps/a.json").write_text(altered if text is None else text)
+    with pytest.raises(ValueError, match=r"a\.json is damaged, or was not written by bandit_jax"):
+        bj.load(tmp_path)
+
+
+ONE_LONG_CELL = """
+import sys
+import bandit_jax as bj
+from bandit_jax.experiment import resuming
+from experiments.instances import spaced
+resuming.SAVE_SECONDS = 0.01
+bj.simulate(spaced(3, 2), bj.Greedy(), horizon=int(sys.argv[2]), runs=16, store=sys.argv[1])
+"""
+
+
+def test_a_kill_inside_a_long_cell_resumes_from_where_it_was(tmp_path, python, monkeypatch):
+    horizon = 3_000_000
+    process = python(ONE_LONG_CELL, tmp_path, horizon)
+    while not list(tmp_path.glob("running/*.npz")):
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    assert not cells(tmp_path)
+
+    def simulate(runs, **options):
+        return bj.simulate(spaced(3, 2), bj.Greedy(), horizon=horizon, runs=runs, **options).data
+
+    # A marked copy shows that the saved state is used: its first record can come from nowhere else.
+    (saved,) = tmp_path.glob("running/*.npz")
+    arrays, marked = read_arrays(saved), tmp_path / "marked"
+    (records,) = (name for name, x in arrays.items() if x.shape == (1, 128, 16))
+    arrays[records][0, 0] = -1
+    write_arrays(marked / "running" / saved.name, arrays)
+
+    monkeypatch.setattr(resuming, "SAVE_SECONDS", 0.01)
+    first_round = simulate(20, store=marked, keep_runs=True).regret[0, :, 0]
+    assert (first_round < 0).values.tolist() == [True] * 16 + [False] * 4
+    assert simulate(16, store=tmp_path).identical(simulate(16))
+    assert not list(tmp_path.glob("running/*.npz"))
+
+
+def test_an_interrupted_cell_keeps_its_finished_blocks(tmp_path, monkeypatch, simulated):
+    def simulate(**options):
+        return bj.simulate(spaced(3, 2), bj.Greedy(), horizon=40, runs=5000, **options).data
+
+    class Interrupting(logging.Handler):
+        def emit(self, record):
+            if record.msg.startswith("simulating") and record.args[0]:
+                time.sleep(0.5)
+                if record.args[1] == 4999:
+                    raise KeyboardInterrupt
+
+    whole, logger = simulate(), logging.getLogger("bandit_jax")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(logger, "handlers", [Interrupting()])
+        simulate(store=tmp_path)
+    simulated.clear()
+    assert simulate(store=tmp_path).identical(whole)
+    assert simulated[0][0] > 0
+    assert [path.name[40:] for path in cells(tmp_path)] == ["-0-5000.npz"]
 
 
 def test_a_newer_format_is_refused(tmp_path):
@@ -121,7 +233,7 @@ def test_a_full_disk_keeps_finished_cells_and_leaves_no_fragment(tmp_path, monke
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(np, "savez", fill_up)
         sweep(tmp_path)
-    assert len(os.listdir(tmp_path / "cells")) == 1
+    assert len(list(tmp_path.glob("cells/*/*"))) == 1
     assert sweep(tmp_path).identical(sweep(None))
 
 
@@ -147,7 +259,7 @@ def test_a_stopped_process_loses_no_finished_cell(tmp_path, python, simulated, s
     process.send_signal(stop)
     assert process.wait(timeout=60) != 0
     resumed = sweep(tmp_path, (40, 50))
-    assert all("horizon=50" in name for name in simulated)
+    assert all("horizon=50" in name for *_, name in simulated)
     assert resumed.identical(sweep(None, (40, 50)))
 
 
