@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from bandit_jax._support.checks import array_library, is_traced
+from bandit_jax._xla.barriers import stored
 from bandit_jax.ops import take
 
 
@@ -52,8 +53,8 @@ class ByTable(Discounts):
     def reach(self, slate: Int[Array, " L"]) -> Any:
         if not is_traced(self, slate):
             return np.cumprod([1.0, *self.table[np.arange(self.plays - 1), slate[:-1]]])
-        onward = [take(row, arm) for row, arm in zip(self.table, slate[:-1], strict=True)]
-        return jnp.stack(list(accumulate(onward, mul, initial=jnp.ones_like(onward[0]))))
+        onward = stored([take(row, arm) for row, arm in zip(self.table, slate[:-1], strict=True)])
+        return stored(jnp.stack(list(accumulate(onward, mul, initial=jnp.ones_like(onward[0])))))
 
 
 def simplest_form(discount: Any, arm_discount: Any, arms: int, plays: int) -> Discounts:

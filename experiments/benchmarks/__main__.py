@@ -11,7 +11,8 @@ import sys
 
 # Each group's module and number of cores. The GPU's group is not pinned, and runs on request only.
 GROUPS = {
-    **dict.fromkeys(("thompson", "others", "sizes", "discounts", "infinite"), ("policies", 1)),
+    **dict.fromkeys(("thompson", "others", "sizes", "infinite"), ("policies", 1)),
+    "discounts": ("arm_discounts", 1),
     "calls": ("interfaces", 1),
     "cores": ("interfaces", 2),
     "sweep": ("interfaces", 2),

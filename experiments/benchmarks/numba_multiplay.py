@@ -1,5 +1,6 @@
-"""The multi-play policies as plain numba loops, in float64. They share no code with the package.
+"""The multi-play policies as numba loops, in float64. They share no code with the package.
 
+What depends on one arm's counts alone is kept, and computed again only when that arm is shown.
 `policy` and `cascade` are constants of each compiled loop, so unused branches cost nothing.
 """
 
@@ -9,9 +10,11 @@ from math import e, exp, inf, log, sqrt
 import numpy as np
 from numba import njit
 
-inline = njit(inline="always", error_model="numpy")
+# All of fastmath, except for its assumption that nothing is infinite or NaN.
+FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+inline = njit(inline="always", fastmath=FAST, error_model="numpy")
 # Reference counts on arrays passed to helpers would triple the time of the cheaper policies.
-plain = njit(error_model="numpy", _nrt=False)
+plain = njit(fastmath=FAST, error_model="numpy", _nrt=False)
 
 
 @inline
@@ -31,6 +34,24 @@ def offer_with_ties(slate, best, arm, score, rng):
         offer(slate, best, arm, score + 1e-10 * rng.random())
 
 
+@inline
+def gamma(d, c, rng):
+    """Marsaglia and Tsang's sampler of the shape d + 1/3, given c = 1 / √(9 d)."""
+    while True:
+        z = rng.standard_normal()
+        v = 1 + c * z
+        if v > 0:
+            v, u = v * v * v, rng.random()
+            if u < 1 - 0.0331 * z * z * z * z or log(u) < 0.5 * z * z + d * (1 - v + log(v)):
+                return d * v
+
+
+@inline
+def odds(clicks, misses, kept, arm, rng):
+    """Those of a draw from Beta(1 + clicks, 1 + misses). `kept` holds the sampler's constants."""
+    return gamma(clicks + 2 / 3, kept[arm, 0], rng) / gamma(misses + 2 / 3, kept[arm, 1], rng)
+
+
 @plain
 def kl(p, q):
     q = min(max(q, 1e-15), 1 - 1e-15)
@@ -38,15 +59,20 @@ def kl(p, q):
 
 
 @plain
-def kl_index(p, allowance, start):
-    """Newton's method, from the arm's last index."""
+def negative_entropy(p):
+    return p * log(p) + (1 - p) * log(1 - p) if 0 < p < 1 else 0.0
+
+
+@inline
+def kl_index(p, entropy, allowance, start):
+    """Newton's method, from the arm's last index. A step under 1e-4 leaves far less error."""
     if p == 1 or allowance <= 0:
         return p
     q = start if p < start < 1 else min(p + sqrt(allowance / 2), (1 + p) / 2)
     for _ in range(50):
-        step = (kl(p, q) - allowance) * q * (1 - q) / (q - p)
+        step = (entropy - p * log(q) - (1 - p) * log(1 - q) - allowance) * q * (1 - q) / (q - p)
         q = min(q - step, (1 + q) / 2)
-        if abs(step) < 1e-6:
+        if abs(step) < 1e-4:
             break
     return q
 
@@ -133,24 +159,25 @@ def compiled_loop(policy, cascade):
         g = min(1.0, sqrt(arms * log(arms / plays) / ((e - 1) * plays * horizon)))
         ranked, slate, best, got, single, single_best = slates
         clicks, shows, exposure, scratch, weights, order, block = by_arm
-        hits, misses, wins, beats = tables
-        regret, slot, cap = 0.0, 0, inf
+        hits, misses, wins, beats, kept = tables
+        regret, slot, cap, log_horizon = 0.0, 0, inf, log(horizon)
         for t in range(1, horizon + 1):
             best[:] = -inf
             log_t = log(t) if ucb or kl_ucb or pbm_ucb else 0.0
             if thompson:
                 for i in range(arms):
-                    theta = rng.beta(1 + clicks[i], 1 + max(shows[i] - clicks[i], 0))
-                    offer(slate, best, i, theta)
+                    offer(
+                        slate, best, i, odds(clicks[i], max(shows[i] - clicks[i], 0), kept, i, rng)
+                    )
             elif improved:
                 for i in range(arms):
-                    offer_with_ties(slate, best, i, (1 + clicks[i]) / (2 + shows[i]), rng)
+                    offer_with_ties(slate, best, i, kept[i, 2], rng)
                 for place in range(plays - 1):
                     scratch[slate[place]] = t
                 single_best[0] = -inf
                 for i in range(arms):
                     if scratch[i] != t:
-                        theta = rng.beta(1 + clicks[i], 1 + shows[i] - clicks[i])
+                        theta = odds(clicks[i], shows[i] - clicks[i], kept, i, rng)
                         offer(single, single_best, i, theta)
                 slate[-1] = single[0]
             elif uniform or (explores and rng.random() < 0.1):
@@ -161,33 +188,37 @@ def compiled_loop(policy, cascade):
             elif ucb or kl_ucb or greedy or pbm_ucb:
                 if slow_budget:
                     log_t = log_t + 3 * log(log_t) if t > 2 else 0.0
+                root_log, cut, log_cut, log_rest = sqrt(log_t), 0.0, 0.0, 0.0
                 for i in range(arms):
+                    p = kept[i, 2]
                     if shows[i] == 0:
                         index = 1e3
-                    elif pbm_ucb:
-                        index = (clicks[i] + sqrt(shows[i] * log_t / 2)) / exposure[i]
                     elif kl_ucb:
-                        index = kl_index(clicks[i] / shows[i], log_t / shows[i], scratch[i])
-                        scratch[i] = index
+                        if best[-1] != cut and 1e-3 < best[-1] < 1:
+                            cut = best[-1]
+                            log_cut, log_rest = log(cut - 1e-6), log(1 - cut + 1e-6)
+                        distance = kept[i, 0] - p * log_cut - (1 - p) * log_rest
+                        if p < cut - 1e-6 and shows[i] * distance > log_t:
+                            continue  # its index cannot enter the slate
+                        index = scratch[i] = kl_index(p, kept[i, 0], log_t / shows[i], scratch[i])
                     else:
-                        index = clicks[i] / shows[i]
-                        index += sqrt(1.5 * log_t / shows[i]) if ucb else 0.0
+                        index = p if greedy else p + root_log * kept[i, 0]
                     offer_with_ties(slate, best, i, index, rng)
             elif softelim or softmax:
-                for i in range(arms):
-                    scratch[i] = clicks[i] / max(shows[i], 1)
-                    if softelim:
-                        offer(slate, best, i, scratch[i])
+                for i in range(arms if softelim else 0):
+                    offer(slate, best, i, kept[i, 2])
                 margin = best[-1]
                 best[:] = -inf
                 for i in range(arms):
                     if shows[i] == 0:
                         logit = 1e3
                     elif softelim:
-                        logit = -2 * max(margin - scratch[i], 0) ** 2 * shows[i]
+                        logit = -2 * max(margin - kept[i, 2], 0) ** 2 * shows[i]
                     else:
-                        logit = scratch[i] / 0.1
-                    offer(slate, best, i, logit - log(rng.standard_exponential()))
+                        logit = kept[i, 2] / 0.1
+                    noise = rng.standard_exponential()
+                    if logit + 1 / noise - 1 > best[-1]:  # which bounds -ln(noise) cheaply
+                        offer(slate, best, i, logit - log(noise))
             elif exp3m:
                 cap = exp3m_slate(slate, weights, scratch, order, g, rng)
             elif oracle:
@@ -201,8 +232,8 @@ def compiled_loop(policy, cascade):
                     slate[place] = order[(t + place) % arms]
             elif pbm_pie:
                 for i in range(arms):
-                    offer_with_ties(slate, best, i, clicks[i] / exposure[i], rng)
-                q = clicks[slate[-1]] / exposure[slate[-1]]
+                    offer_with_ties(slate, best, i, kept[i, 2], rng)
+                q = kept[slate[-1], 2]
                 if q <= 1 and rng.random() < 0.5:
                     for place in range(plays):
                         scratch[slate[place]] = t
@@ -214,7 +245,7 @@ def compiled_loop(policy, cascade):
                                 n, rate = hits[place, i] + misses[place, i], rates[place] * q
                                 divergence += n * kl(hits[place, i] / n, rate)
                                 slope += (n * rate - hits[place, i]) / max(1 - rate, 1e-15)
-                            if divergence <= log(horizon) or slope <= 0:
+                            if divergence <= log_horizon or slope <= 0:
                                 rivals += 1
                                 if rng.random() * rivals < 1:
                                     slate[-1] = i
@@ -242,6 +273,21 @@ def compiled_loop(policy, cascade):
                 shows[arm] += rates[place] if corrected else 1.0
                 if pbm_ucb or pbm_pie:
                     exposure[arm] += rates[place]
+                    kept[arm, 2] = clicks[arm] / exposure[arm]
+                elif improved:
+                    kept[arm, 2] = (1 + clicks[arm]) / (2 + shows[arm])
+                elif ucb or kl_ucb or greedy or softelim or softmax:
+                    kept[arm, 2] = clicks[arm] / shows[arm]
+                if thompson or improved:
+                    if got[place]:
+                        kept[arm, 0] = 1 / sqrt(9 * clicks[arm] + 6)
+                    kept[arm, 1] = 1 / sqrt(9 * max(shows[arm] - clicks[arm], 0) + 6)
+                elif kl_ucb:
+                    kept[arm, 0] = negative_entropy(kept[arm, 2])
+                elif ucb:
+                    kept[arm, 0] = sqrt(1.5 / shows[arm])
+                elif pbm_ucb:
+                    kept[arm, 0] = sqrt(shows[arm] / 2) / exposure[arm]
                 if pbm_ts or pbm_pie:
                     hits[place, arm] += got[place]
                     misses[place, arm] += 1 - got[place]
@@ -286,7 +332,10 @@ def compiled_loop(policy, cascade):
             order = np.argsort(rng.random(arms)) if exp3m or pbm_pie else np.arange(arms)
             by_arm = zeros[0], zeros[1], zeros[2], zeros[3], np.ones(arms), order, order * 0
             counts, wins = np.zeros((2, plays, arms)), np.zeros((pairs, pairs))
-            tables = counts[0], counts[1], wins, wins > 0
+            # For each arm: two constants of its sampler or index, and its estimate.
+            kept = np.full((arms, 3), 6**-0.5)
+            kept[:, 2] = 0.5 if improved else 0.0
+            tables = counts[0], counts[1], wins, wins > 0, kept
             play(means, rates, optimum, record_at, out[run], rng, slates, by_arm, tables)
         return out
 

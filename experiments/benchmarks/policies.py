@@ -3,8 +3,6 @@
 from functools import partial
 from itertools import pairwise
 
-import numpy as np
-
 import bandit_jax as bj
 from experiments.benchmarks import batched
 from experiments.benchmarks.timing import heading, limit, numba, once, ours, row, warm
@@ -63,19 +61,6 @@ def sizes():
             per_round(
                 f"{policy.label}, K = {K:,}, L = {L}", spaced(K, L), policy, 1000, runs, target
             )
-
-
-def discounts():
-    heading("BC-MP-TS with discounts that depend on the arm: a round of a run; no baseline")
-    rng = np.random.default_rng(0)
-    for K, L in ((9, 3), (20, 5)):
-        means = rng.random(K)
-        forms = {"by arm": (1.0, rng.random(K)), "table": (rng.random((L - 1, K)), None)}
-        for name, form in forms.items():
-            time = ours(bj.MultiPlay(means, L, *form), bj.BCMPTS(), 100, 256) / 100
-            limit(f"{name}, K = {K}, L = {L}", time)
-    env = bj.MultiPlay(rng.random(100), 5, rng.random(4), rng.random(100))
-    limit("exact best slate, K = 100, L = 5, product form", once(env.best_slate), 5)
 
 
 def infinite():

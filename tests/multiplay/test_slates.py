@@ -1,3 +1,4 @@
+import re
 from itertools import permutations
 
 import jax
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
+from bandit_jax.multiplay.slates.choice import best_with_random_ties
 from bandit_jax.multiplay.slates.search import over_subsets
 from bandit_jax.protocols.discounts import ByTable
 from tests.multiplay.cases import assert_agrees, run
@@ -95,3 +97,47 @@ def test_a_users_optimiser_chooses_the_slate():
     data = run(env, policy, 10, runs=1)
     np.testing.assert_allclose(data.effective_pulls, [5, 0, 10])
     np.testing.assert_allclose(data.final_regret, 10 * (0.4 + 0.9 * 0.5 - 0.1 - 0.5 * 0.5), 1e-6)
+
+
+@pytest.mark.parametrize(("arms", "plays"), [(8, 5), (34, 3), (6, 2)])
+def test_the_search_agrees_with_the_one_over_subsets(arms, plays):
+    means, tables = instances(200, arms, plays, "table")
+    means[100:], tables[100:] = np.round(means[100:] * 4) / 4, np.round(tables[100:] * 4) / 4
+    slates = solve(bj.slates.exhaustive, means, tables)
+    for mean, table, slate in zip(means, tables, slates, strict=True):
+        assert reward(mean, table, slate) > reward(mean, table, over_subsets(mean, table)) - 1e-6
+
+
+def test_a_long_slate_by_arm_agrees_with_the_search_over_subsets():
+    means, tables = instances(90, 12, 9, "by arm")
+    means[30:60], tables[30:60] = np.round(means[30:60] * 4) / 4, np.round(tables[30:60] * 4) / 4
+    tables[60:] = 1 - tables[60:] ** 8  # discounts that are barely under 1
+    slates = solve(bj.slates.by_arm, means, tables)
+    for mean, table, slate in zip(means, tables, slates, strict=True):
+        assert reward(mean, table, slate) > reward(mean, table, over_subsets(mean, table)) - 2e-6
+
+
+@pytest.mark.parametrize("name", ["by_arm", "exhaustive", "approximate"])
+def test_ties_favour_no_arm_and_a_nan_gives_no_slate(name):
+    table = ByTable(jnp.full((2, 5), 0.5))
+    choose = jax.jit(
+        jax.vmap(lambda m, key: best_with_random_ties(getattr(bj.slates, name), m, table, key))
+    )
+    means = np.tile([1.0, 0.0, 1.0, 0.0, 0.0], (6001, 1))
+    means[-1, 1] = np.nan
+    *slates, last = np.asarray(choose(means, jax.random.split(jax.random.key(0), len(means))))
+    found, counts = np.unique(slates, axis=0, return_counts=True)
+    assert found.tolist() == [[a, 2 - a, c] for a in (0, 2) for c in (1, 3, 4)]
+    assert np.abs(counts - 1000).max() < 130
+    assert (last == -1).all()
+
+
+@pytest.mark.parametrize("optimiser", [bj.slates.by_arm, bj.slates.exhaustive])
+def test_small_problems_need_no_loop_sort_or_indexing(optimiser):
+    def choose(means, key):
+        return optimiser(means, ByTable(np.full((4, 20), 0.5)), key)
+
+    keys = jax.random.split(jax.random.key(0), 32)
+    text = jax.jit(jax.vmap(choose)).lower(jnp.ones((32, 20)), keys).as_text()
+    assert "stablehlo.select" in text
+    assert not re.findall(r"hlo\.(while|sort|gather|scatter|reduce_window)", text)

@@ -6,7 +6,8 @@ from bandit_jax.multiplay.slates.choice import (
     default_optimiser,
     exact_best,
 )
-from bandit_jax.multiplay.slates.orders import approximate, by_arm
+from bandit_jax.multiplay.slates.greedy import by_arm
+from bandit_jax.multiplay.slates.orders import approximate
 from bandit_jax.multiplay.slates.search import exhaustive
 
 __all__ = [

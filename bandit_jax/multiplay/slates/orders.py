@@ -1,12 +1,14 @@
-"""Slates from a dynamic programme over a fixed order of the arms (Kempe and Mahdian 2008)."""
+"""Near-best slates, by dynamic programming in a few orders of the arms (Kempe and Mahdian 2008)."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, Key
 
-from bandit_jax.ops import take, top
+from bandit_jax.multiplay.slates.greedy import stopping_ratio
+from bandit_jax.ops import shuffled, take, top
+from bandit_jax.ops.ranking import INVALID
 from bandit_jax.protocols.discounts import ByTable
 
 _MOST_ROW_ORDERS = 4
@@ -33,16 +35,6 @@ def _best_in_order(means: Array, table: Array, key_of_order: Array) -> Int[Array
     first, later = lax.scan(one_position_up, means, table, reverse=True)
     picks = lax.scan(pick, jnp.int32(-1), jnp.vstack([first, later]))[1]
     return jnp.where(order[0] < 0, order[0], take(order, picks))
-
-
-def _stopping_ratio(means: Array, discount: Array) -> Array:
-    return jnp.where(discount < 1, means / (1 - discount), jnp.inf)
-
-
-def by_arm(means: Float[Array, " K"], discounts: ByTable) -> Int[Array, " L"]:
-    """The exact optimum where a discount depends on the arm alone: order by μ / (1 - c)."""
-    table = jnp.asarray(discounts.table, means.dtype)
-    return _best_in_order(means, table, _stopping_ratio(means, table[0]))
 
 
 def _looking_ahead(means: Array, table: Array) -> Int[Array, "leaders L"]:
@@ -86,13 +78,25 @@ def _improved(means: Array, table: Array, slate: Array) -> Array:
     return lax.scan(improve, slate, jnp.tile(jnp.arange(len(slate))[::-1], 2))[0]
 
 
-def approximate(means: Float[Array, " K"], discounts: ByTable) -> Int[Array, " L"]:
-    """A near-best slate for any table in polynomial time: several starts, then local swaps."""
+def approximate(
+    means: Float[Array, " K"], discounts: ByTable, key: Key[Array, ""] | None = None
+) -> Int[Array, " L"]:
+    """A near-best slate for any table in polynomial time: several starts, then local swaps.
+
+    Args:
+        means: Each arm's mean.
+        discounts: The table of discounts.
+        key: Breaks ties at random. Without it, they go to the arm listed first.
+    """
     table = jnp.asarray(discounts.table, means.dtype)
+    if key is not None:
+        order = shuffled(len(means), key)
+        slate = approximate(take(means, order), ByTable(jax.vmap(take, (0, None))(table, order)))
+        return jnp.where(slate == INVALID, INVALID, take(order, slate))
     rows = table[np.unique(np.linspace(0, len(table) - 1, _MOST_ROW_ORDERS).astype(int))]
-    orders = jnp.vstack([means, _stopping_ratio(means, table.mean(0)), means + rows])
+    orders = jnp.vstack([means, stopping_ratio(means, table.mean(0)), means + rows])
     ordered = jax.vmap(_best_in_order, (None, None, 0))(means, table, orders)
     starts = jnp.vstack([ordered, _looking_ahead(means, table)])
     slates = jax.vmap(_improved, (None, None, 0))(means, table, starts)
     rewards = jax.vmap(_reward, (None, None, 0))(means, table, slates)
-    return jnp.where(jnp.isnan(means).any(), -1, slates[jnp.argmax(rewards)])
+    return jnp.where(jnp.isnan(means).any(), INVALID, slates[jnp.argmax(rewards)])
