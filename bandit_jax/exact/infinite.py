@@ -14,6 +14,7 @@ import numpy as np
 from bandit_jax._engine.joining import make_game
 from bandit_jax._xla.tracing import eager_float64
 from bandit_jax.infinite import theory
+from bandit_jax.infinite.declarations import is_binary, waits_for_losses
 from bandit_jax.infinite.rules.cbt import CBT
 from bandit_jax.infinite.rules.failures import FFailure, SRun, TwoTarget
 from bandit_jax.ops import Sum
@@ -82,7 +83,8 @@ def _most_failures(rule: Any, horizon: int) -> int:
 
 
 def regret(env: Any, rule: Any, horizon: int) -> float:
-    if type(rule) not in _RULES or not getattr(getattr(env, "losses", None), "binary", False):
+    is_known = type(rule) in _RULES and waits_for_losses(rule)  # which a patched rule does not
+    if not (is_known and is_binary(getattr(env, "losses", None))):
         raise ValueError(
             "with infinitely many arms, exact_regret takes CBT, TwoTarget, SRun or FFailure with "
             f"Bernoulli losses, and not {type(rule).__name__} on this problem: use simulate"

@@ -1,6 +1,14 @@
-"""A rule against an endless supply of arms, one stretch of pulls on one arm at a time."""
+"""A rule against an endless supply of arms.
+
+A run guesses that the rule goes on as it mostly does: it drops each new arm after one stretch, and
+keeps an arm that it has kept once. It draws a window of stretches under that guess, asks the rule
+about all of them at once, and leaps to the first at which the guess fails. That is exact: the rule
+saw the true past at every stretch up to there, and the later ones are thrown away unseen.
+"""
 
 import dataclasses
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -8,228 +16,280 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax._engine.drivers.queue import LeapingGame
+from bandit_jax._engine.drivers.queue import LeapingGame, choose
 from bandit_jax._engine.faults import Fault
+from bandit_jax._engine.game import Record
 from bandit_jax._engine.vetting import blaming
 from bandit_jax._support.checks import parameters_hold
 from bandit_jax._xla.barriers import stored
-from bandit_jax._xla.elementary import positive_log
+from bandit_jax.infinite import ledger
 from bandit_jax.infinite.arm_sources import Pooled
-from bandit_jax.infinite.losses import OftenZero
-from bandit_jax.infinite.memory import Memory, Move, choose, empty_memory
-from bandit_jax.ops import Sum, largest, running_sum, take
+from bandit_jax.infinite.memory import Memory, finite
+from bandit_jax.infinite.stretches import Dealer, Held, Window
+from bandit_jax.ops import Sum, largest, total
 from bandit_jax.ops.sums import Count
-from bandit_jax.protocols.rule import Arm, Past
-from bandit_jax.random.bits import Words, child, threefry, unit_interval
+from bandit_jax.protocols import Round
+from bandit_jax.protocols.rule import LONGEST_SEARCH, ArmStep, Past
+from bandit_jax.random.bits import Words, child
 
 MAX_CAPACITY = 2**24
-_MEANS, _LOSSES = range(2)  # the children of a run's key
-_WINDOW = 32
+_LEAVES, _COMMITS, _RECALLS, _INVALID, _PLACE = (1 << bit for bit in range(5))
 
 
 class Run(NamedTuple):
-    """The current arm has been played from round `since` to round `rounds`, and `settled` is the
-    regret before then. If the rule is `leaving` it, that waits until its rounds are recorded."""
+    """`held` is the arm for the next round, which `tried` counts, and may be held `for_good`."""
 
-    keys: tuple[Words, ...]
-    arm: Arm
+    key: Words
+    held: Held
     source: Array
-    rounds: Int[Array, ""]
-    since: Int[Array, ""]
+    rounds: Round
     tried: Int[Array, ""]
-    settled: Sum
-    total_loss: Sum | Count | None
+    regret: Sum
+    total_loss: Sum | Count
     memory: Memory | None
-    leaving: Bool[Array, ""]
+    for_good: Bool[Array, ""]
     invalid: Bool[Array, ""]
 
 
-class Stretch(NamedTuple):
-    """Pulls of the current arm, up to the next point at which the rule may leave it.
+class Leap(NamedTuple):
+    """The stretches of `window` up to place `last`, where the rule's `verdict` holds the flags
+    above. `ends` counts the leap's rounds up to the end of each stretch."""
 
-    `pulls` stops at the horizon, and `uncut` does not.
-    """
-
-    pulls: Int[Array, ""]
-    uncut: Float[Array, ""]
-    loss: Float[Array, ""]
-    squares: Float[Array, ""]
-    centre: Float[Array, ""]
-    ends_positive: Bool[Array, ""]
+    searching: Bool[Array, ""] | bool
+    window: Window
+    last: Int[Array, ""]
+    verdict: Int[Array, ""]
+    ends: Int[Array, " window"]
 
 
 class InfiniteGame(LeapingGame):
-    """`capacity` is the room for resting arms. If `skips`, runs of zero losses are drawn whole."""
+    """A window has `size` stretches, and is used to search only if the game `searches`.
 
-    supply: Any
+    `recalls` and `waits` are what may be believed of the rule's `recalls` and `waits_for_loss`.
+    `capacity` is the room for arms, if all must be remembered.
+    """
+
+    dealer: Dealer
+    recalls: str = eqx.field(static=True)
+    waits: bool = eqx.field(static=True)
+    searches: bool = eqx.field(static=True)
+    size: int = eqx.field(static=True)
     capacity: int = eqx.field(static=True)
-    skips: bool = eqx.field(static=True)
 
     @property
     def width(self) -> int:
-        return max(self.capacity, 1)
+        return self.capacity if self.recalls == "ageing" else self.size
+
+    @property
+    def records_a_leap(self) -> int:
+        return min(4, self.size) if self.dealer.skips else 1
 
     @property
     def has_curve(self) -> bool:
         return not self.policy.idealised
 
     def enlarged(self) -> "InfiniteGame | None":
-        larger = dataclasses.replace(self, capacity=4 * self.capacity)
-        return larger if larger.capacity <= MAX_CAPACITY else None
+        if not 0 < self.capacity < MAX_CAPACITY:
+            return None
+        return dataclasses.replace(self, capacity=min(4 * self.capacity, MAX_CAPACITY))
 
-    def _blank(self, number: Array, source: Array) -> Arm:
-        losses = self.supply.losses
-        binary = getattr(losses, "binary", False)
-        return Arm(
-            number=number,
-            pulls=jnp.int32(0),
-            losses=Count.zeros() if binary else Sum.zeros(),
-            squares=None if binary else Sum.zeros(),
-            centre=None if isinstance(losses, OftenZero) else jnp.float32(0),
-            true_mean=source if self.policy.idealised else None,
-        )
+    def _blank(self, number: Int[Array, ""]) -> Held:
+        return self.dealer.blank(number, self.policy.idealised)
 
     def start(self, key: Words) -> Run:
-        keys, zero, no = (child(key, _MEANS), child(key, _LOSSES)), jnp.int32(0), jnp.array(False)
-        source = self.supply.new_arm(keys[_MEANS], zero)
-        arm, memory, total_loss = self._blank(zero, source), None, None
-        if self.policy.recalls != "never" or isinstance(self.supply, Pooled):
-            memory, total_loss = empty_memory(arm, self.policy.recalls, self.capacity), arm.losses
-        return Run(keys, arm, source, zero, zero, zero + 1, Sum.zeros(), total_loss, memory, no, no)
-
-    def pause(self, run: Run, key: Words, restart: Bool[Array, ""]) -> Run:
-        fresh = self.start(key)
-        if fresh.memory and run.memory:
-            run = run._replace(memory=(memory := run.memory.refreshed()))
-            fresh = fresh._replace(memory=fresh.memory._replace(tables=memory.tables))
-        return choose(restart, fresh, run)
+        key, zero, no = stored(child(key, 0)), jnp.int32(0), jnp.array(False)
+        held, source, memory = self._blank(zero), self.dealer.source_of(key, zero), None
+        if self.recalls != "never" or isinstance(self.dealer.supply, Pooled):
+            memory = Memory.empty(held, self.recalls, self.capacity)
+        return Run(key, held, source, zero, zero + 1, Sum.zeros(), held.arm.losses, memory, no, no)
 
     def _past(self, run: Run) -> Past:
         best = run.memory.best if run.memory else jnp.float32(jnp.inf)
-        total_loss = run.total_loss and run.total_loss.value
-        exhausted = self.supply.exhausted(run.tried)
-        return Past(self.horizon, run.rounds, run.tried, total_loss, best, exhausted)
+        exhausted = self.dealer.supply.exhausted(run.tried)
+        return Past(self.horizon, run.rounds, run.tried, run.total_loss.value, best, exhausted)
 
-    def _after(self, run: Run, stretch: Stretch) -> Run:
-        """The run once the rule has seen `stretch`."""
-        arm = run.arm._replace(
-            pulls=run.arm.pulls + stretch.pulls,
-            losses=run.arm.losses.plus(stretch.loss),
-            squares=run.arm.squares and run.arm.squares.plus(stretch.squares),
-            centre=None if run.arm.centre is None else stretch.centre,
+    def _waits(self, run: Run) -> Any:
+        return self.waits and self.policy.waits_for_loss(self._past(run))
+
+    def _after(self, run: Run, place: Window, searching: Any) -> Run:
+        """The run after one place of a window, before the rule is asked."""
+        left = jnp.uint32(self.horizon - run.rounds)
+        elapsed = 0 if self.policy.idealised else jnp.minimum(place.elapsed, left).astype(jnp.int32)
+        return run._replace(
+            held=place.seen_by(run.held, searching),
+            source=place.stretch.source,
+            rounds=run.rounds + elapsed,
+            tried=run.tried + jnp.where(searching, place.place, 0),
+            total_loss=run.total_loss.plus(place.loss_so_far),
         )
-        total_loss = run.total_loss and run.total_loss.plus(stretch.loss)
-        return run._replace(arm=arm, rounds=run.rounds + stretch.pulls, total_loss=total_loss)
 
-    def _verdict(self, run: Run, stretch: Stretch) -> tuple[Array, Array]:
-        """Whether the rule leaves the arm after `stretch`, and whether it commits to it."""
-        run, rule = self._after(run, stretch), self.policy
-        past = self._past(run)
-        asked = stretch.ends_positive | jnp.logical_not(rule.waits_for_loss(past))
-        keeps = jnp.asarray(rule.keep(run.arm, past))
+    def _score(self, run: Run) -> Float[Array, ""]:
+        return finite(self.policy.score(run.held.arm, run.rounds))
+
+    def _verdict(self, before: Run, place: Window, searching: Any) -> Int[Array, ""]:
+        """0 if the guess holds at this place. Otherwise its flags, under bits that are the larger
+        the earlier the place is."""
+        run, rule, loss = self._after(before, place, searching), self.policy, place.stretch.loss
+        arm, past = run.held.arm, self._past(run)
+        keeps = jnp.asarray(rule.keep(arm, past))
         if keeps.shape != () or keeps.dtype != bool:
             raise ValueError(
                 f"keep returned {keeps.dtype}{list(keeps.shape)}, but must be one bool"
             )
-        return asked & ~keeps, asked & keeps & rule.commits(run.arm, past)
+        asked = loss is None or (loss > 0) | jnp.logical_not(self._waits(run))
+        leaves, commits = asked & ~keeps, asked & keeps & rule.commits(arm, past)
+        valid = self.dealer.supply.is_possible(run.source) & (loss is None or loss >= 0)
+        recalls, moves_on = jnp.array(False), leaves
+        if run.memory:
+            score = self._score(run)
+            recalls = leaves & (rule.recall(arm, past) | past.exhausted) & (past.best < jnp.inf)
+            moves_on = leaves & ~recalls & (score >= past.best)  # later places assume this best
+            valid &= ~(leaves & jnp.isnan(score)) & ~jnp.isnan(past.best)
+        holds = jnp.where(searching, moves_on, ~(leaves | commits))
+        if self.dealer.skips and not self.dealer.always_waits:
+            holds &= self._waits(run) | jnp.logical_not(self._waits(before))
+        holds &= valid & (run.rounds < self.horizon) & (place.place < self.size - 1)
+        flags = _LEAVES * leaves + _COMMITS * commits + _RECALLS * recalls + _INVALID * ~valid
+        return jnp.where(holds, 0, _PLACE * (self.size - place.place) + flags).astype(jnp.int32)
 
-    def _to_next_loss(self, run: Run) -> Stretch:
-        """A geometric number of pulls, of which only the last has a loss, cut at the horizon."""
-        losses = self.supply.losses
-        wait, size = map(unit_interval, threefry(run.keys[_LOSSES], run.arm.number, run.arm.pulls))
-        log_zero = stored(losses.log_zero(run.source))
-        zeros = jnp.floor(positive_log(stored(wait)) / jnp.minimum(log_zero, -1e-37))
-        reached = self.policy.waits_for_loss(self._past(run)) | (zeros == 0)
-        loss = jnp.where(reached, jnp.float32(losses.sample_positive(size, run.source)), 0)
-        zeros = jnp.where(reached, zeros, 0)
-        pulls = jnp.minimum(zeros, 2**31 - 128).astype(jnp.int32) + 1
-        pulls = stored(jnp.minimum(pulls, self.horizon - run.rounds))
-        if not (losses.binary and self.policy.switches_on_loss):  # else it is the constant 1
-            loss = stored(loss)
-        return Stretch(pulls, zeros + 1, loss, loss**2, jnp.float32(0), loss > 0)
-
-    def _to_next_decision(self, run: Run) -> Stretch:
-        """Draw a window of rounds, and keep them up to the first on which the rule acts."""
-        window = 1 if self.policy.recalls == "ageing" else _WINDOW
-        ahead = jnp.arange(window, dtype=jnp.int32)
-        bits = threefry(run.keys[_LOSSES], run.arm.number, run.arm.pulls + ahead)
-        losses = jax.vmap(self.supply.loss, (0, None))(bits, run.source)
-        losses = stored(jnp.where(losses >= 0, losses, jnp.nan))
-        centre = jnp.float32(0)
-        if run.arm.centre is not None:
-            centre = stored(jnp.where(run.arm.pulls == 0, losses[0], run.arm.centre))
-        sums = running_sum(losses), running_sum((losses - centre) ** 2)
-        prefixes = Stretch(ahead + 1, ahead + 1.0, *sums, jnp.full(window, centre), losses > 0)
-        acts = jnp.logical_or(*jax.vmap(lambda prefix: self._verdict(run, prefix))(prefixes))
-        last = window - 1 - largest(stored(jnp.where(acts, window - 1 - ahead, 0)))
-        loss, squares, final = stored(tuple(take(x, last) for x in (*sums, losses)))
-        return Stretch(last + 1, last + 1.0, loss, squares, centre, final > 0)
-
-    def _switch(self, run: Run, leaving: Array) -> Run:
-        """If `leaving`, move to a new arm or back to the best one left behind."""
-        rule, memory, arm, past = self.policy, run.memory, run.arm, self._past(run)
-        recalling, number, rounds = jnp.array(False), run.tried, run.rounds
-        if memory:
-            score = jnp.float32(rule.score(arm, run.rounds))
-            recalling = leaving & (rule.recall(arm, past) | past.exhausted) & (memory.count > 0)
-            if memory.tables is None:  # the search ends, on this arm if it is a pool's best
-                rounds = jnp.where(recalling | leaving & past.exhausted, self.horizon, rounds)
-                recalling &= jnp.logical_not(past.exhausted) | (score > past.best)
-            leaving = leaving & (recalling | jnp.logical_not(past.exhausted))
-            score, leaving, recalling = stored((score, leaving, recalling))
-            number = jnp.where(recalling, memory.leader.number, number)
-            move = Move(
-                arm, score, leaving, recalling, lambda arms: rule.score(arms, past.rounds + 1)
-            )
-            invalid = run.invalid | jnp.isnan(score) & leaving
-            run = run._replace(memory=memory.leave(move), invalid=invalid)
-        source = self.supply.new_arm(run.keys[_MEANS], number)
-        following = self._blank(number, source)
-        moved = run._replace(
-            arm=choose(recalling, memory.leader, following) if memory else following,
-            source=source,
-            since=run.rounds,
-            tried=run.tried + ~recalling,
-            settled=run.settled.plus((run.rounds - run.since) * self.supply.mean(run.source)),
-        )
-        run = choose(leaving, moved, run)
-        return run._replace(source=stored(run.source), rounds=rounds)
-
-    def step(self, run: Run, t: Int[Array, ""]) -> Run:
-        with blaming(self.policy):
-            due = run.rounds < t
-            run = self._switch(run._replace(leaving=run.leaving & ~due), stored(run.leaving & due))
-            stretch = self._to_next_loss(run) if self.skips else self._to_next_decision(run)
-            leaves, commits = self._verdict(run, stretch)
-        seen, mean = self._after(run, stretch), self.supply.mean(run.source)
-        if self.policy.idealised:  # its search is off the clock
-            seen = seen._replace(rounds=run.rounds, settled=run.settled.plus(stretch.uncut * mean))
-        largest_mean = getattr(self.supply.losses, "largest_mean", jnp.inf)
-        seen = seen._replace(
-            rounds=jnp.where(commits, self.horizon, seen.rounds),
-            leaving=leaves,
-            invalid=run.invalid | ~((stretch.loss >= 0) & (mean >= 0) & (mean <= largest_mean)),
-        )
-        ready, waiting = run.rounds < t, self.waiting(run)
-        return choose(ready if waiting is None else ready & ~waiting, seen, run)
-
-    def waiting(self, run: Run) -> Bool[Array, ""] | None:
-        return run.memory and run.memory.stale
-
-    def rounds_played(self, run: Run) -> Int[Array, ""]:
+    def rounds(self, run: Run) -> Round:
         return run.rounds
 
-    def regret_at(self, run: Run, t: Int[Array, ""]) -> Float[Array, ""]:
-        return run.settled.value + (t - run.since) * self.supply.mean(run.source)
+    def foresee(self, run: Run) -> Leap:
+        with blaming(self.policy):
+            waits, searching = self._waits(run), False
+            if self.searches:
+                searching = (run.held.draws == 0) & ~run.for_good
+                if self.dealer.skips and not self.dealer.always_waits:  # `replayed` assumes this
+                    searching &= jnp.logical_not(waits)
+                searching = stored(searching)
+            window = self.dealer.window(self.size, run.key, run.held, run.source, searching, waits)
+            verdicts = jax.vmap(lambda place: self._verdict(run, place, searching))(window)
+        verdict = stored(jnp.where(run.for_good, _PLACE * self.size, largest(stored(verdicts))))
+        last = self.size - (verdict >> _PLACE.bit_length() - 1)
+        left = self.horizon - run.rounds
+        ends = jnp.zeros(self.size, jnp.int32)
+        if not self.policy.idealised:  # whose search is off the clock
+            ends = jnp.minimum(window.elapsed, jnp.uint32(left)).astype(jnp.int32)
+        end = stored(
+            jnp.where(run.for_good, left, largest(jnp.where(window.place <= last, ends, 0)))
+        )
+        return Leap(
+            searching, window, last, verdict, stored(jnp.where(window.place < last, ends, end))
+        )
+
+    def reach(self, run: Run, leap: Leap) -> Round:
+        return run.rounds + leap.ends[-1]
+
+    def _regret_in(self, run: Run, leap: Leap, rounds: Int[Array, ""]) -> Float[Array, ""]:
+        """Of the leap's first `rounds`."""
+        if not self.searches:
+            return rounds * self.dealer.supply.mean(run.source)
+        means, ends = leap.window.stretch.source, [0, *(jnp.minimum(x, rounds) for x in leap.ends)]
+        return reduce(add, ((ends[i + 1] - ends[i]) * means[i] for i in range(self.size)))
+
+    def step_at(self, run: Run, leap: Leap, t: Round) -> ArmStep:
+        """Round `t`, which lies in the leap."""
+        rounds = t - run.rounds
+        regret = run.regret.value + self._regret_in(run, leap, rounds)
+        earlier = (leap.ends < rounds) & leap.searching  # the stretches of arms since left
+        arms = earlier.sum(dtype=jnp.int32)
+        source = leap.window.stretch.source[jnp.minimum(arms, self.size - 1)]
+        pulls = run.held.arm.pulls + rounds - jnp.where(earlier, leap.ends, 0).max()
+        mean = self.dealer.supply.mean(source)
+        return ArmStep(t, run.held.arm.number + arms, mean, pulls, run.tried + arms, regret)
+
+    def record(self, run: Run, leap: Leap, t: Round) -> Record:
+        if not self.measures:
+            return Record(run.regret.value + self._regret_in(run, leap, t - run.rounds), {})
+        step = self.step_at(run, leap, t)
+        return Record(step.regret, self.measures.read({}, step))
+
+    def _following(self, run: Run, leaves: Array, recalls: Array) -> Run:
+        """If it `leaves`, the run moves to a new arm, or to the best one left if it `recalls`."""
+        memory, number = run.memory, run.tried
+        if memory:
+            number = stored(jnp.where(recalls, memory.leader.arm.number, number))
+        held, source = self._blank(number), self.dealer.source_of(run.key, number)
+        if memory:
+            leader = memory.leader
+            if memory.only_number is not None and self.searches:
+                replayed = self.dealer.replayed(run.key, held, source)
+                leader = choose(memory.only_number, replayed, leader)
+            held = choose(recalls, leader, held)
+        return choose(
+            leaves, run._replace(held=held, source=source, tried=run.tried + ~recalls), run
+        )
+
+    def _entry(
+        self, before: Run, leap: Leap, seen: Run, leaves: Array, recalls: Array, goes: Array
+    ) -> ledger.Entry:
+        def score(place: Window) -> Array:
+            return self._score(self._after(before, place, True))
+
+        rests = (leap.window.place < leap.last) & leap.searching & goes
+        ranks = ledger.rank_of(jax.vmap(score)(leap.window), rests)
+        first = stored(before.tried - jnp.int32(leap.searching))
+        lowest = ledger.lowest_by_page(ranks, first, self.capacity)
+        rank = ledger.rank_of(self._score(seen), leaves)
+        opens_run = (before.tried == 1) & (before.held.draws == 0)
+        return ledger.Entry(opens_run, first, ranks, lowest, seen.held, rank, recalls, seen.tried)
+
+    def jump(self, run: Run, leap: Leap, goes: Bool[Array, ""]) -> tuple[Run, ledger.Entry | None]:
+        rule, window, end = self.policy, leap.window, self.reach(run, leap)
+        regret = self._regret_in(run, leap, leap.ends[-1])
+        if rule.idealised:
+            searched = (window.place <= leap.last) & ~run.for_good
+            regret += total(jnp.where(searched, window.stretch.uncut * window.stretch.source, 0))
+        seen = self._after(run, window.at(leap.last), leap.searching)
+        seen = seen._replace(rounds=end, regret=run.regret.plus(stored(regret)))
+        seen, entry = stored(choose(goes, seen, run)), None
+        verdict = jnp.where(goes, leap.verdict, 0)
+        verdict = stored(jnp.where(end < self.horizon, verdict, verdict & _INVALID))
+        leaves, commits, recalls, invalid = (
+            verdict & flag != 0 for flag in (_LEAVES, _COMMITS, _RECALLS, _INVALID)
+        )
+        with blaming(rule):
+            if run.memory:
+                exhausted = self._past(seen).exhausted
+                if self.recalls in ("never", "once"):  # the search ends, on this arm if it is best
+                    commits |= recalls | leaves & exhausted
+                    recalls &= jnp.logical_not(exhausted) | (self._score(seen) > run.memory.best)
+                leaves, recalls = stored((leaves & (recalls | jnp.logical_not(exhausted)), recalls))
+            after = self._following(seen, leaves, recalls)
+            if self.recalls == "frozen":
+                entry = self._entry(run, leap, seen, leaves, recalls, goes)
+            elif run.memory and self.recalls == "ageing":
+                memory = run.memory.rescored(
+                    seen.held,
+                    after.held.arm.number,
+                    after.tried,
+                    lambda arms: rule.score(arms, seen.rounds + 1),
+                )
+                after = after._replace(memory=memory)
+            elif run.memory:
+                memory = run.memory.with_best(
+                    seen.held.arm.number, stored(self._score(seen)), leaves
+                )
+                after = after._replace(memory=memory)
+        return after._replace(for_good=run.for_good | commits, invalid=run.invalid | invalid), entry
+
+    def archive(self) -> ledger.Ledger | None:
+        if self.recalls != "frozen":
+            return None
+        return ledger.blank_ledger(self.capacity, self._blank(jnp.int32(0)))
+
+    def consult(
+        self, archive: ledger.Ledger, run: Run, request: ledger.Entry
+    ) -> tuple[ledger.Ledger, Run]:
+        archive, best, leader, only_number = ledger.consult(archive, request)
+        return archive, run._replace(memory=Memory(leader, best, only_number, None))
 
     def fault(self, run: Run) -> Int[Array, ""]:
-        fault = jnp.where(
-            run.memory is not None and run.memory.overflowed, Fault.OVERFLOW, Fault.NONE
-        )
+        fault = jnp.where(run.tried > (self.capacity or LONGEST_SEARCH), Fault.OVERFLOW, Fault.NONE)
         fault = jnp.where(run.invalid, Fault.INVALID_LOSS, fault)
-        return jnp.where(
-            self.supply.in_range() & parameters_hold(self.policy), fault, Fault.OUT_OF_RANGE
-        )
+        in_range = self.dealer.supply.in_range() & parameters_hold(self.policy)
+        return jnp.where(in_range, fault, Fault.OUT_OF_RANGE)
 
     def totals(self, run: Run) -> dict[str, Array]:
         return {"arms_tried": run.tried}

@@ -109,8 +109,13 @@ class Beta(Prior):
         return log_gamma(self.a) + log_gamma(self.b) - log_gamma(self.a + self.b)
 
     @property
+    def log_alpha(self) -> Any:
+        return -self._log_normaliser() - self.a * array_library(self).log(self.high)
+
+    @property
     def alpha(self) -> Any:
-        return array_library(self).exp(-self._log_normaliser()) / self.high**self.a
+        with np.errstate(over="ignore"):
+            return array_library(self).exp(self.log_alpha)
 
     @property
     def beta(self) -> Any:

@@ -1,7 +1,6 @@
 """The quantities of Chan and Hu's analysis, as differentiable functions of a prior and losses."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,11 +16,13 @@ from bandit_jax._support.checks import (
     is_traced,
     real_array,
 )
+from bandit_jax._support.overrides import holds
 from bandit_jax._xla.tracing import eager_float64
+from bandit_jax.infinite.declarations import check_losses, check_prior
 from bandit_jax.infinite.losses import Losses
 from bandit_jax.infinite.priors import Prior
+from bandit_jax.infinite.quadrature import average, masses_below
 
-_STEP = 1 / 32
 _NEWTON_STEPS = 12
 
 
@@ -38,38 +39,16 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-@functools.cache
-def _nodes(smallest: float, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
-    """Tanh-sinh points and weights on (0, 1), which tolerate a density that blows up at an end."""
-    t = np.arange(-6, 4, _STEP)
-    odds = np.exp(np.pi * np.sinh(t))
-    x = odds / (1 + odds)
-    usable = (x > smallest) & (x < 1 - epsilon)
-    return x[usable], (_STEP * np.pi * np.cosh(t) * x / (1 + odds))[usable]
-
-
-def _masses(prior: Prior, upper: Any) -> tuple[Any, Any]:
-    """Means in (0, `upper`) along a new last axis, and the prior mass that each stands for."""
-    xp = array_library(prior, upper)
-    x, weight = _nodes(1e-200, 1e-15) if xp is np else _nodes(1e-15, 5e-7)
-    upper = xp.asarray(upper)[..., None]
-    is_finite = upper < math.inf
-    scale = xp.where(is_finite, upper, 1.0)
-    means = scale * xp.where(is_finite, x, x / (1 - x))
-    return means, prior.density(means) * scale * xp.where(is_finite, weight, weight / (1 - x) ** 2)
-
-
-def _average(prior: Prior, function: Callable[[Any], Any]) -> Any:
-    """Mass too near a finite upper end to resolve is counted at the last point."""
-    means, masses = _masses(prior, prior.high)
-    values = function(means)
-    last = array_library(prior, values).where(prior.high < math.inf, values[-1], 0.0)
-    return last + ((values - last) * masses).sum()
+def log_alpha(prior: Any) -> Any:
+    """ln α. A narrow prior's α itself can overflow."""
+    if holds(prior, "log_alpha", "alpha"):
+        return prior.log_alpha
+    return array_library(prior).log(prior.alpha)
 
 
 @in_float64
 def prior_mean(prior: Prior) -> Any:
-    return _average(prior, lambda mean: mean)
+    return average(prior, lambda mean: mean)
 
 
 def _below(prior: Prior, zeta: Any) -> tuple[Any, Any]:
@@ -77,7 +56,7 @@ def _below(prior: Prior, zeta: Any) -> tuple[Any, Any]:
     NON_NEGATIVE.check("zeta", zeta)
     xp, zeta = array_library(prior, zeta), real_array("zeta", zeta)
     inside = (zeta > 0) & (zeta < prior.high)
-    means, masses = _masses(prior, xp.where(inside, zeta, xp.minimum(prior.high, 1.0) / 2))
+    means, masses = masses_below(prior, xp.where(inside, zeta, xp.minimum(prior.high, 1.0) / 2))
     p, v = masses.sum(-1), ((zeta[..., None] - means) * masses).sum(-1)
     beyond = xp.maximum(zeta - prior_mean(prior), 0.0)
     return xp.where(inside, p, (zeta > 0) * 1.0), xp.where(inside, v, beyond)
@@ -103,7 +82,8 @@ def exploration_cost(prior: Prior, losses: Losses) -> Any:
     >>> round(float(exploration_cost(priors.Uniform(), losses.Poisson())), 6)
     1.277505
     """
-    return _average(prior, losses.positive_mean)
+    check_losses(losses)
+    return average(prior, losses.positive_mean)
 
 
 @in_float64
@@ -117,8 +97,10 @@ def threshold_regret(prior: Prior, losses: Losses, horizon: Any, zeta: Any) -> A
 @in_float64
 def infinite_constant(prior: Any, losses: Losses) -> Any:
     """C = (λ β (β + 1) / α)^(1 / (β + 1)), in the bound C n^(β / (β + 1))."""
-    beta = prior.beta
-    return (exploration_cost(prior, losses) * beta * (beta + 1) / prior.alpha) ** (1 / (beta + 1))
+    check_prior(prior)
+    xp, beta = array_library(prior, losses), prior.beta
+    log_cost = xp.log(exploration_cost(prior, losses) * beta * (beta + 1))
+    return xp.exp((log_cost - log_alpha(prior)) / (beta + 1))
 
 
 @in_float64

@@ -1,4 +1,4 @@
-"""The driver for games whose runs move at their own pace.
+"""The driver for games whose runs leap over many rounds at a time, each at its own pace.
 
 Runs differ severalfold in the steps they need, so a few lanes work through a queue of runs, and a
 lane that finishes takes the next one.
@@ -11,155 +11,213 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int, PyTree
 
 from bandit_jax._engine.game import Driver, Game, Record, Report
 from bandit_jax._engine.lanes import Lanes
+from bandit_jax._engine.recording import Schedule
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.lanewise import UNCHECKED
+from bandit_jax.ops import total
+from bandit_jax.protocols import Round
 from bandit_jax.random.bits import Words
 
-_MOST_CPU_LANES = 512
-_MOST_CPU_NUMBERS = 2**25
+STEPS_A_REFILL = 4
+GPU_REFILLS_A_VISIT = 32  # a GPU asks the host whether to go on only after this many
+_RUNS_A_LANE = 20  # so that few lanes stand idle while the last runs finish
+_CPU_LANES, _CPU_BYTES = (32, 512), 2**28
+_GPU_LANES, _GPU_BYTES = (256, 2**17), 2**30
+_VECTOR = 16
+_NEVER = 2**31 - 1
 
 
 class Carry(NamedTuple):
-    """Lane i plays run `playing[i]` towards record `slot[i]`; past the last run, it idles."""
+    """Lane i plays run `playing[i]` towards record `slot[i]`; past the last run, it idles.
 
-    runs: Any
-    curve: Float[Array, "records runs"]
+    `archives` has the lanes on its first axis. `tallies` holds each run's fault and totals.
+    """
+
+    runs: PyTree
+    archives: PyTree
+    records: Record
     playing: Int[Array, " lanes"]
     slot: Int[Array, " lanes"]
-    tallies: Any
-
-    @property
-    def records(self) -> Record:
-        return Record(self.curve, {})
+    tallies: PyTree
 
 
-def _tally(lanes: Lanes, runs: Any) -> Any:
+def choose(condition: Bool[Array, "..."], chosen: PyTree, otherwise: PyTree) -> PyTree:
+    """`jnp.where` over pytrees. A leaf that both share is not touched."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), chosen, otherwise)
+
+
+def _tally(lanes: Lanes, runs: PyTree) -> PyTree:
     return lanes.map(lambda game, _, run: (game.fault(run), game.totals(run)), runs)
 
 
-def start(lanes: Lanes, schedule: Int[Array, " records"]) -> Carry:
-    width = lanes.count
-    if lanes.target.is_cpu:
-        room = jax.eval_shape(lambda: lanes.map(lambda game, key: game.start(key)))
-        per_run = sum(leaf.size for leaf in jax.tree.leaves(room)) // width
-        width = min(max(64, width // 384 * 16), _MOST_CPU_LANES, width)
-        width = max(min(width, _MOST_CPU_NUMBERS // per_run), 1)
-    playing = jnp.arange(width, dtype=jnp.int32)
-    runs = lanes.subset(playing).map(lambda game, key: game.start(key))
-    tallies = jax.tree.map(
-        lambda x: jnp.zeros(lanes.count, x.dtype), _tally(lanes.subset(playing), runs)
+def _lanes_in_play(lanes: Lanes) -> int:
+    def one_lane(game: Any, key: Words) -> PyTree:
+        return (run := game.start(key)), game.foresee(run), game.archive()
+
+    forms = jax.tree.leaves(jax.eval_shape(lambda: lanes.map(one_lane)))
+    size = sum(x.size * x.dtype.itemsize for x in forms) // lanes.count
+    (least, most), room = (
+        (_CPU_LANES, _CPU_BYTES) if lanes.target.is_cpu else (_GPU_LANES, _GPU_BYTES)
     )
-    curve = jnp.zeros((len(schedule), lanes.count), jnp.float32)
-    return Carry(runs, curve, playing, jnp.zeros_like(playing), tallies)
+    wanted = min(max(lanes.count // _RUNS_A_LANE // _VECTOR * _VECTOR, least), most)
+    return max(min(wanted, lanes.count, room // size), 1)
 
 
-def _until_pause(active: Lanes, busy: Bool[Array, " lanes"], step: Any, state: Any) -> Any:
-    """A CPU pauses early once half of its runs wait for that. A GPU would stall on the question."""
-    most = LeapingGame.STEPS_BETWEEN_PAUSES
+def start(lanes: Lanes, schedule: Schedule) -> Carry:
+    playing = jnp.arange(_lanes_in_play(lanes), dtype=jnp.int32)
+    active = lanes.subset(playing)
+    runs = active.map(lambda game, key: game.start(key))
+    archives = jax.tree.map(
+        lambda x: jnp.broadcast_to(x, (len(playing), *x.shape)), lanes.game.archive()
+    )
 
-    def waiting(runs: Any) -> Any:
-        return active.map(lambda game, _, run: game.waiting(run), runs)
+    def record(game: Any, _: Words, run: PyTree) -> Record:
+        return game.record(run, game.foresee(run), jnp.int32(1))
 
-    if not active.target.is_cpu or jax.eval_shape(waiting, state[0]) is None:
-        return lax.fori_loop(0, most, lambda _, state: step(state), state)
+    def for_all_runs(form: Any, *rows: int) -> Array:
+        return jnp.zeros((*rows, *form.shape[:-1], lanes.count), form.dtype)
 
-    def goes_on(counted: Any) -> Array:
-        votes = jnp.where(busy, jnp.where(waiting(counted[1][0]), -1, 1), 0)
-        return (counted[0] < most) & (votes.sum() > 0)
-
-    _, state = lax.while_loop(goes_on, lambda n: (n[0] + 1, step(n[1])), (0, state))
-    return state
+    records, tallies = jax.eval_shape(lambda: (active.map(record, runs), _tally(active, runs)))
+    records = jax.tree.map(lambda form: for_all_runs(form, len(schedule)), records)
+    return Carry(runs, archives, records, playing, 0 * playing, jax.tree.map(for_all_runs, tallies))
 
 
-def _cycle(lanes: Lanes, schedule: Int[Array, " records"], carry: Carry) -> Carry:
+def _written(rows: Array, values: Array, slots: Array, playing: Array) -> Array:
+    """An idle lane writes to the last row, which is never a record."""
+    spare, count = len(rows) - 1, rows.shape[-1]
+    slots = jnp.where(playing < count, jnp.minimum(slots, spare), spare)
+    runs = jnp.broadcast_to(jnp.minimum(playing, count - 1), slots.shape)
+    if rows.ndim > 2:
+        return rows.at[slots, ..., runs].set(jnp.moveaxis(values, -1, 1), **UNCHECKED)
+    cells = stored(slots * count + runs)
+    return rows.ravel().at[cells].set(stored(values), **UNCHECKED).reshape(rows.shape)
+
+
+def step(active: Lanes, schedule: Schedule, carry: Carry) -> Carry:
+    """Each lane reads its next few records off its next leap, and takes the leap unless that
+    holds more. Records past the leap are written too, and overwritten when their turn comes."""
+    shared, targets = active.game, jnp.where(schedule > 0, schedule, _NEVER)
+    slots = carry.slot + jnp.arange(shared.records_a_leap + 1, dtype=jnp.int32)[:, None]
+    due = stored(targets.at[stored(jnp.minimum(slots, len(schedule) - 1))].get(**UNCHECKED))
+
+    def one_lane(game: Any, _: Words, run: PyTree, due: Array) -> PyTree:
+        leap = game.foresee(run)
+        end = game.reach(run, leap)
+        records = jax.vmap(lambda t: game.record(run, leap, t))(due[:-1])
+        goes = stored((due[-1] > end) & (due[0] != _NEVER))
+        return *game.jump(run, leap, goes), records, total(jnp.int32(due[:-1] <= end))
+
+    runs, requests, new, passed = active.map(one_lane, carry.runs, due)
+    archives = carry.archives
+    if archives is not None:
+        archives, runs = jax.vmap(shared.consult, (0, -1, -1), (0, -1))(archives, runs, requests)
+    records = jax.tree.map(
+        lambda rows, values: _written(rows, values, slots[:-1], carry.playing), carry.records, new
+    )
+    return carry._replace(runs=runs, archives=archives, records=records, slot=carry.slot + passed)
+
+
+def refill(lanes: Lanes, schedule: Schedule, carry: Carry) -> Carry:
+    """A few steps, after which each lane whose run has finished takes the next in the queue."""
     active = lanes.subset(carry.playing)
-    # Zeros end the schedule. A finished lane aims at the horizon again, and so stands still.
-    targets = jnp.where(schedule > 0, schedule, schedule.max())
-    records = (schedule > 0).sum(dtype=jnp.int32)
-
-    def step(game: Any, key: Any, run: Any, until: Array) -> tuple[Any, Array, Array]:
-        run = game.step(run, until)
-        return run, game.regret_at(run, until), game.rounds_played(run) >= until
-
-    def one_step(state: Any) -> Any:
-        runs, cells, slot = state
-        runs, regret, arrived = active.map(step, runs, stored(targets.at[slot].get(**UNCHECKED)))
-        cell = stored(
-            jnp.where(carry.playing < lanes.count, slot * lanes.count + carry.playing, spare)
-        )
-        return runs, cells.at[cell].set(regret, **UNCHECKED), jnp.minimum(slot + arrived, records)
-
-    spare = carry.curve.size - 1  # the last row is never a record
-    state = carry.runs, carry.curve.ravel(), carry.slot
-    runs, cells, slot = _until_pause(active, carry.playing < lanes.count, one_step, state)
-    carry = carry._replace(runs=runs, curve=cells.reshape(carry.curve.shape), slot=slot)
-
+    carry = lax.fori_loop(0, STEPS_A_REFILL, lambda _, carry: step(active, schedule, carry), carry)
     latest = _tally(active, carry.runs)
     tallies = jax.tree.map(
         lambda kept, new: kept.at[carry.playing].set(new, mode="drop"), carry.tallies, latest
     )
-    finished = ((carry.slot == records) | (latest[0] != 0)) & (carry.playing < lanes.count)
+    is_over = (carry.slot == (schedule > 0).sum(dtype=jnp.int32)) | (latest[0] != 0)
+    finished = stored(is_over & (carry.playing < lanes.count))
     queue = carry.playing.max() + jnp.cumsum(finished, dtype=jnp.int32)
-    playing = jnp.where(finished, queue, carry.playing)
+    playing = stored(jnp.where(finished, queue, carry.playing))
     runs = lanes.subset(playing).map(
-        lambda game, key, run, wanted: game.pause(run, key, wanted), carry.runs, finished
+        lambda game, key, run, restart: choose(restart, game.start(key), run), carry.runs, finished
     )
-    return Carry(runs, carry.curve, playing, jnp.where(finished, 0, carry.slot), tallies)
+    slot = jnp.where(finished, 0, carry.slot)
+    return carry._replace(runs=runs, playing=playing, slot=slot, tallies=tallies)
 
 
 def advance(
-    parts: Sequence[Lanes], schedule: Array, carries: list[Carry], steps: Any
+    parts: Sequence[Lanes], schedule: Schedule, carries: list[Carry], steps: Int[Array, ""]
 ) -> list[Carry]:
-    """Work for `steps` refills of the lanes, or until the queue is empty."""
+    """A unit of work is one refill on a CPU, and enough between visits to the host on a GPU."""
     (lanes,), (carry,) = parts, carries
+
+    def unit(carry: Carry) -> Carry:
+        if lanes.target.is_cpu:
+            return refill(lanes, schedule, carry)
+        return lax.fori_loop(0, GPU_REFILLS_A_VISIT, lambda _, x: refill(lanes, schedule, x), carry)
+
     _, carry = lax.while_loop(
         lambda state: (state[0] < steps) & (state[1].playing.min() < lanes.count),
-        lambda state: (state[0] + 1, _cycle(lanes, schedule, state[1])),
+        lambda state: (state[0] + 1, unit(state[1])),
         (jnp.int32(0), carry),
     )
     return [carry]
 
 
-def report(lanes: Lanes, schedule: Array, carry: Carry) -> Report:
-    busy = (carry.playing < lanes.count).sum()
-    done = (jnp.minimum(carry.playing.max() + 1, lanes.count) - busy) / lanes.count
-    return Report(done, busy == 0, *carry.tallies)
+def report(lanes: Lanes, schedule: Schedule, carry: Carry) -> Report:
+    is_busy = carry.playing < lanes.count
+    rounds = lanes.subset(carry.playing).map(lambda game, _, run: game.rounds(run), carry.runs)
+    left = jnp.where(is_busy, 1 - rounds / schedule.max(), 0).sum()
+    begun = jnp.minimum(carry.playing.max() + 1, lanes.count)
+    return Report((begun - left) / lanes.count, ~is_busy.any(), *carry.tallies)
 
 
 class LeapingGame(Game):
-    """A game whose runs move at their own pace: a step plays any number of rounds, or none."""
+    """A game whose runs leap. A leap is worked out first, and then read from and taken.
+
+    A run may also keep large tables, of which a leap touches a few entries, in an *archive*. That
+    is not cleared between the runs of a lane, and lies in one piece in memory.
+    """
 
     driver: ClassVar[Driver] = Driver(start, advance, report, queues=True)
-    STEPS_BETWEEN_PAUSES: ClassVar[int] = 32
+
+    @property
+    @abc.abstractmethod
+    def records_a_leap(self) -> int:
+        """How many records to read off a leap at a time. This never changes a result."""
 
     @abc.abstractmethod
-    def step(self, run: Any, t: Int[Array, ""]) -> Any:
-        """The run a step later, or as it is if it has reached round `t`."""
+    def rounds(self, run: PyTree) -> Round:
+        """How many rounds have been played."""
 
     @abc.abstractmethod
-    def rounds_played(self, run: Any) -> Int[Array, ""]: ...
+    def foresee(self, run: PyTree) -> PyTree:
+        """The run's next leap."""
 
     @abc.abstractmethod
-    def regret_at(self, run: Any, t: Int[Array, ""]) -> Float[Array, ""]:
-        """The regret after round `t`, which the latest step to make progress reached or passed."""
+    def reach(self, run: PyTree, leap: PyTree) -> Round:
+        """The leap's last round."""
 
     @abc.abstractmethod
-    def waiting(self, run: Any) -> Bool[Array, ""] | None:
-        """Whether the run stands still until the next pause; None if no run ever does."""
+    def record(self, run: PyTree, leap: PyTree, t: Round) -> Record:
+        """The record of round `t`, if the leap holds it, and otherwise anything."""
 
     @abc.abstractmethod
-    def pause(self, run: Any, key: Words, restart: Bool[Array, ""]) -> Any:
-        """Work too slow for every step. If `restart`, this gives a new run from `key`."""
+    def jump(self, run: PyTree, leap: PyTree, goes: Bool[Array, ""]) -> tuple[PyTree, PyTree]:
+        """The run after the leap, or as it is unless it `goes`, and a request for `consult`."""
+
+    @abc.abstractmethod
+    def archive(self) -> PyTree:
+        """A blank archive, or None. This and `consult` read none of the game's numbers."""
+
+    @abc.abstractmethod
+    def consult(self, archive: PyTree, run: PyTree, request: PyTree) -> tuple[PyTree, PyTree]:
+        """The archive and the run once the request is served."""
 
     @property
     def cost(self) -> float:
         return float(self.horizon) ** 0.5
 
-    def rehearse(self, key: Words) -> Any:
-        t = key[0].astype(jnp.int32)
-        run = self.pause(self.step(self.start(key), t), key, t > 0)
-        return run, self.regret_at(run, t), self.waiting(run), self.fault(run), self.totals(run)
+    def rehearse(self, key: Words) -> PyTree:
+        t, run, archive = key[0].astype(jnp.int32), self.start(key), self.archive()
+        leap = self.foresee(run)
+        read = self.reach(run, leap), self.record(run, leap, t)
+        run, request = self.jump(run, leap, t > 0)
+        if archive is not None:
+            archive, run = self.consult(archive, run, request)
+        return run, read, self.fault(run), self.totals(run)

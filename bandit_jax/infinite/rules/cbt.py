@@ -7,14 +7,14 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax._support.checks import NON_NEGATIVE, Range, parameter, whole_number
 from bandit_jax.infinite import theory
-from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule
+from bandit_jax.protocols import NON_NEGATIVE, Range, parameter
+from bandit_jax.protocols.rule import Arm, Knowledge, Past, Recalls, Rule
 
 
 class _ConfidenceBound(Rule):
-    # With b ≥ 1 and c ≥ 0, a run of zeros never raises the bound.
-    switches_on_loss: ClassVar[bool] = True
+    """With b ≥ 1 and c ≥ 0, a run of zeros never raises the bound."""
+
     b: Any = parameter(None, Range(1))
     c: Any = parameter(None, NON_NEGATIVE)
 
@@ -32,11 +32,16 @@ class _ConfidenceBound(Rule):
 class CBT(_ConfidenceBound):
     """Keeps an arm while B = max(x̄ / b, x̄ - c σ̂ / √t) ≤ ζ, then drops it for good.
 
-    `b` and `c` default to max(ln ln n, 1). The `target` ζ defaults to C n^(-1 / (β + 1)); it may
-    be a number, or "exact" for the root of v(ζ) = λ / n.
+    Args:
+        b: The divisor in B, 1 or more. The default is max(ln ln n, 1).
+        c: The number of standard errors in B. The default is max(ln ln n, 1).
+        target: ζ, as a number, or "exact" for the root of v(ζ) = λ / n. The default is
+            C n^(-1 / (β + 1)).
+        exact: The same as `target="exact"`.
     """
 
     label: ClassVar[str] = "cbt"
+    switches_on_loss: ClassVar[bool] = True
     target: Any = parameter(None)
     exact: bool = eqx.field(static=True, default=False)
 
@@ -63,17 +68,23 @@ class EmpiricalCBT(_ConfidenceBound):
     """CBT with the target S / n, where S is the total loss so far. It needs no prior.
 
     Plays the arm with the smallest B of all those tried if that is at most S / n, and otherwise a
-    new arm. `capacity` is the room for arms to begin with, and never changes a result.
+    new arm.
+
+    Args:
+        b: The divisor in B, 1 or more. The default is max(ln ln n, 1).
+        c: The number of standard errors in B. The default is max(ln ln n, 1).
+        capacity: How many arms to make room for at first. It never changes a result.
     """
 
     label: ClassVar[str] = "empirical-cbt"
-    recalls: ClassVar[Any] = "frozen"
+    switches_on_loss: ClassVar[bool] = True
+    recalls: ClassVar[Recalls] = "frozen"
     capacity: int | None = eqx.field(static=True, default=None)
 
     def score(self, arm: Arm, rounds: Array) -> Float[Array, ""]:
         return self.lower_bound(arm)
 
-    def _qualifies(self, bound: Array, past: Any) -> Bool[Array, ""]:
+    def _qualifies(self, bound: Array, past: Past) -> Bool[Array, ""]:
         return (bound <= past.total_loss / past.horizon) | past.exhausted
 
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
@@ -84,4 +95,6 @@ class EmpiricalCBT(_ConfidenceBound):
         return self._qualifies(past.best, past)
 
     def most_arms(self, known: Knowledge) -> int | None:
-        return None if self.capacity is None else whole_number("capacity", self.capacity, 1, 2**28)
+        if self.capacity is not None:
+            Range(1, 2**28, whole=True).check("capacity", self.capacity)
+        return self.capacity

@@ -5,22 +5,25 @@ from typing import Any, ClassVar, Self
 
 from jaxtyping import Array, Bool
 
-from bandit_jax._support.checks import NON_NEGATIVE, Range, parameter
-from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule, whole_part
+from bandit_jax.protocols import NON_NEGATIVE, Range, parameter
+from bandit_jax.protocols.rule import Arm, Knowledge, Past, Recalls, Rule, whole_part
 
 
 class _CountsFailures(Rule):
-    switches_on_loss: ClassVar[bool] = True
-
     def prepared(self, known: Knowledge) -> Self:
         known.require_binary()
         return self
 
 
 class FFailure(_CountsFailures):
-    """Leaves an arm at its f-th failure, where f is `failures`."""
+    """Leaves an arm at its f-th failure.
+
+    Args:
+        failures: f.
+    """
 
     label: ClassVar[str] = "f-failure"
+    switches_on_loss: ClassVar[bool] = True
     failures: Any = parameter(1, Range(1, 2**24, whole=True))
 
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
@@ -28,13 +31,18 @@ class FFailure(_CountsFailures):
 
 
 class TwoTarget(_CountsFailures):
-    """Drops an arm with under `first` successes at its first failure, or under `second` at failure
-    f = `failures`; keeps any other for good.
+    """Drops an arm with too few successes at its first or f-th failure, and keeps any other.
 
-    With x = (α / β) n / (β + 1), the targets default to ⌊x^(1/(β+2))⌋ and ⌊f x^(1/(β+1))⌋.
+    The default targets use x = (α / β) n / (β + 1).
+
+    Args:
+        failures: f.
+        first: The successes needed by the first failure. The default is ⌊x^(1 / (β + 2))⌋.
+        second: The successes needed by failure f. The default is ⌊f x^(1 / (β + 1))⌋.
     """
 
     label: ClassVar[str] = "two-target"
+    switches_on_loss: ClassVar[bool] = True
     failures: Any = parameter(3, Range(1, 2**24, whole=True))
     first: Any = parameter(None, NON_NEGATIVE)
     second: Any = parameter(None, NON_NEGATIVE)
@@ -57,12 +65,14 @@ class TwoTarget(_CountsFailures):
 
 
 class SRun(_CountsFailures):
-    """1-failure until an arm opens with `s` successes, which is then kept for good.
+    """Leaves each arm at its first failure, until one opens with s successes and is kept for good.
 
-    `s` defaults to ⌊n^(1 / (β + 1))⌋.
+    Args:
+        s: The successes needed. The default is ⌊n^(1 / (β + 1))⌋.
     """
 
     label: ClassVar[str] = "s-run"
+    switches_on_loss: ClassVar[bool] = True
     s: Any = parameter(None, Range(1))
 
     def prepared(self, known: Knowledge) -> Self:
@@ -72,33 +82,45 @@ class SRun(_CountsFailures):
         )
 
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
-        return arm.successes >= self.s
+        return (arm.total == 0) | (arm.successes >= self.s)
 
-    def commits(self, arm: Arm, past: Past) -> bool:
-        return True
+    def commits(self, arm: Arm, past: Past) -> Bool[Array, ""]:
+        return arm.total > 0
 
 
 class RecallingSRun(SRun):
-    """`SRun` on at most `s` arms. If none succeeds, commits to the best success rate."""
+    """`SRun` on at most s arms. If none succeeds, commits to the best success rate.
+
+    Args:
+        s: The successes needed, and the most arms. The default is ⌊n^(1 / (β + 1))⌋.
+    """
 
     label: ClassVar[str] = "s-run-recalling"
-    recalls: ClassVar[Any] = "once"
+    switches_on_loss: ClassVar[bool] = True
+    recalls: ClassVar[Recalls] = "once"
 
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
         return super().keep(arm, past) | (self.recall(arm, past) & (arm.mean <= past.best))
+
+    def commits(self, arm: Arm, past: Past) -> Bool[Array, ""]:
+        return arm.total > 0
 
     def recall(self, arm: Arm, past: Past) -> Bool[Array, ""]:
         return past.tried >= self.s
 
 
 class MLearning(_CountsFailures):
-    """1-failure for `m` rounds and to the end of that run, then commits to the best success rate.
+    """Leaves each arm at its first failure for m rounds, then commits to the best success rate.
 
-    `m` defaults to ⌊√n ln n⌋.
+    The arm in play in round m is still played to its first failure.
+
+    Args:
+        m: The rounds of learning. The default is ⌊√n ln n⌋.
     """
 
     label: ClassVar[str] = "m-learning"
-    recalls: ClassVar[Any] = "once"
+    switches_on_loss: ClassVar[bool] = True
+    recalls: ClassVar[Recalls] = "once"
     m: Any = parameter(None, NON_NEGATIVE)
 
     def prepared(self, known: Knowledge) -> Self:
@@ -106,10 +128,10 @@ class MLearning(_CountsFailures):
         return super().prepared(known).with_defaults(m=lambda: whole_part(n**0.5 * math.log(n)))
 
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
-        return self.recall(arm, past) & (arm.mean <= past.best)
+        return (arm.total == 0) | (self.recall(arm, past) & (arm.mean <= past.best))
 
-    def commits(self, arm: Arm, past: Past) -> bool:
-        return True
+    def commits(self, arm: Arm, past: Past) -> Bool[Array, ""]:
+        return arm.total > 0
 
     def recall(self, arm: Arm, past: Past) -> Bool[Array, ""]:
         return past.rounds >= self.m

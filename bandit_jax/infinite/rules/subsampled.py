@@ -1,13 +1,15 @@
 """Rules that run a finite-armed policy on a sample of the arms."""
 
 import abc
+import math
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax._support.checks import Range, array_library, is_traced, parameter
-from bandit_jax.protocols.rule import Arm, Knowledge, Past, Rule, whole_part
+from bandit_jax.infinite import theory
+from bandit_jax.protocols import Range, parameter
+from bandit_jax.protocols.rule import Arm, Knowledge, Past, Recalls, Rule, whole_part
 
 
 class _BestOfSample(Rule):
@@ -27,13 +29,12 @@ class _FixedSample(_BestOfSample):
     arms: Any = parameter(None, Range(1, 2**24))
 
     @abc.abstractmethod
-    def usual_size(self, horizon: int, alpha: Any, beta: Any) -> Any: ...
+    def usual_size(self, horizon: int, prior: Any) -> Any: ...
 
     def prepared(self, known: Knowledge) -> Self:
         def arms() -> Any:
             prior = known.require_prior(f"give {type(self).__name__}(arms=...)")
-            size = whole_part(self.usual_size(known.horizon, prior.alpha, prior.beta))
-            return array_library(size).maximum(size, 1.0)
+            return whole_part(self.usual_size(known.horizon, prior), least=1.0)
 
         return self.with_defaults(arms=arms)
 
@@ -41,7 +42,7 @@ class _FixedSample(_BestOfSample):
         return past.tried + 1 <= self.arms
 
     def most_arms(self, known: Knowledge) -> Any:
-        return None if is_traced(self.arms) else self.arms
+        return self.arms
 
 
 def _variance_bound(arm: Arm, rounds: Array, exploration: Any) -> Float[Array, ""]:
@@ -51,31 +52,39 @@ def _variance_bound(arm: Arm, rounds: Array, exploration: Any) -> Float[Array, "
 
 
 class UCBF(_FixedSample):
-    """UCB-F: tries `arms` arms once each, then plays the smallest x̄ - √(2 V E / T) - 3 E / T.
+    """UCB-F: tries a sample of arms once each, then plays the smallest x̄ - √(2 V E / T) - 3 E / T.
 
-    V is an arm's variance, T its pulls, and E = `exploration` √(ln t). `arms` defaults to
-    ⌊(β / α)^(1 / (β + 1)) (n / (β + 1))^(β / (β + 1))⌋.
+    V is the variance of an arm's losses, T its pulls, and E = `exploration` √(ln t) in round t.
+
+    Args:
+        arms: The size of the sample. The default is
+            ⌊(β / α)^(1 / (β + 1)) (n / (β + 1))^(β / (β + 1))⌋.
+        exploration: The factor in E.
     """
 
     label: ClassVar[str] = "ucb-f"
-    recalls: ClassVar[Any] = "ageing"
+    recalls: ClassVar[Recalls] = "ageing"
     exploration: Any = parameter(1.0)
 
-    def usual_size(self, horizon: int, alpha: Any, beta: Any) -> Any:
-        return (beta / alpha) ** (1 / (beta + 1)) * (horizon / (beta + 1)) ** (beta / (beta + 1))
+    def usual_size(self, horizon: int, prior: Any) -> Any:
+        beta, root = prior.beta, 1 / (prior.beta + 1)
+        alpha_root = math.e ** (root * theory.log_alpha(prior))
+        return beta**root / alpha_root * (horizon * root) ** (beta * root)
 
     def score(self, arm: Arm, rounds: Array) -> Float[Array, ""]:
         return _variance_bound(arm, rounds, self.exploration)
 
 
 class UCBAIR(_BestOfSample):
-    """UCB-AIR: `UCBF`'s index, with a new arm whenever there are fewer than t^`growth`.
+    """UCB-AIR: `UCBF`'s index, with a new arm in any round t with fewer than t^`growth` arms.
 
-    `growth` defaults to β / (β + 1).
+    Args:
+        growth: The exponent. The default is β / (β + 1).
+        exploration: The factor in `UCBF`'s E.
     """
 
     label: ClassVar[str] = "ucb-air"
-    recalls: ClassVar[Any] = "ageing"
+    recalls: ClassVar[Recalls] = "ageing"
     growth: Any = parameter(None, Range(0, 1, strict=True))
     exploration: Any = parameter(1.0)
 
@@ -94,17 +103,21 @@ class UCBAIR(_BestOfSample):
         return _variance_bound(arm, rounds, self.exploration)
 
     def most_arms(self, known: Knowledge) -> Any:
-        return None if is_traced(self.growth) else known.horizon**self.growth + 1
+        return known.horizon**self.growth + 1
 
 
 class SubsampledGreedy(_FixedSample):
-    """Tries `arms` arms once each, by default ⌊n^(β / (β + 1))⌋, then the best sample mean."""
+    """Tries a sample of arms once each, then always plays the best sample mean.
+
+    Args:
+        arms: The size of the sample. The default is ⌊n^(β / (β + 1))⌋.
+    """
 
     label: ClassVar[str] = "subsampled-greedy"
-    recalls: ClassVar[Any] = "frozen"
+    recalls: ClassVar[Recalls] = "frozen"
 
-    def usual_size(self, horizon: int, alpha: Any, beta: Any) -> Any:
-        return horizon ** (beta / (beta + 1))
+    def usual_size(self, horizon: int, prior: Any) -> Any:
+        return horizon ** (prior.beta / (prior.beta + 1))
 
     def waits_for_loss(self, past: Past) -> Bool[Array, ""]:
         return self.recall(None, past)
