@@ -102,7 +102,8 @@ def _entered(ledger: Ledger, entry: Entry) -> Ledger:
     )
     changed = stored(jnp.stack([number, jnp.where(entry.recalls, ledger.leader, spare)]))
     ranks = ranks.at[changed].set(jnp.stack([entry.rank, jnp.int32(_ABSENT)]), **UNCHECKED)
-    rows = ledger.rows.at[number].set(_words(stamp, entry.held), **UNCHECKED)
+    row = _words(jnp.where(entry.rank == _ABSENT, 0, stamp), entry.held)  # no run's stamp is 0
+    rows = ledger.rows.at[number].set(row, **UNCHECKED)
 
     shift, pages = size.bit_length() - 1, jnp.arange(len(ledger.minima), dtype=jnp.int32)
     minima = jnp.where(
