@@ -69,7 +69,13 @@ def test_sweep_then_plot(call, tmp_path):
     assert call("plot cells --kind heatmap --select K=3 -x horizon")[0] == 0
     assert (tmp_path / "cells-heatmap.png").read_bytes().startswith(b"\x89PNG")
     assert call("plot results/sweep.nc --kind spread --select K=3 horizon=2e1 --out a.svg")[0] == 0
-    assert "K = 3, horizon = 20" in (tmp_path / "a.svg").read_text()
+    assert re.search("K = 3. horizon = 20", (tmp_path / "a.svg").read_text())
+    line = "plot cells --select K=3 --label mp-ts=Ours"
+    assert call(f"{line} -x horizon --hue temperature --figsize 5,2 --out b.svg")[::2] == (0, "")
+    assert 'width="360pt"' in (tmp_path / "b.svg").read_text()
+    assert call(f"{line} --out b.tex")[::2] == (0, "")
+    assert "Ours" in (tmp_path / "b.tex").read_text()
+    assert "--hue is for pictures" in call(f"{line} --hue horizon --out b.tex")[2]
 
 
 def test_each_click_model():
@@ -79,6 +85,25 @@ def test_each_click_model():
     assert env.examination.tolist() == [0.6, 1]
     env = environment(f"{MEANS} --arms 2 --plays 2 --stop 0.5")
     assert (type(env), env.arms, env.stop) == (bj.CascadeClick, 2, 0.5)
+
+
+def test_other_rewards_changes_and_hidden_examination():
+    env = environment("--means=-1,2 --rewards gaussian:0.5")
+    assert (env.means[0], type(env.rewards), env.rewards.sigma) == (-1, bj.rewards.Gaussian, 0.5)
+    env = environment(
+        f"{MEANS} --arms 2 --examination 1,0.5 --hide-examination --change 11:0,1,0 2e1:1,0,0"
+    )
+    assert env.at.tolist() == [11, 20]
+    assert [piece.means.tolist() for piece in env.envs] == [[0.5, 0.4], [0, 1], [1, 0]]
+    assert not any(piece.known for piece in env.envs)
+
+
+def test_late_feedback_and_a_prior_for_each_arm():
+    (choice,) = choose_policies(["mp-ts:prior=1,2,3:9,delay=5"]).values()
+    policy = choice.build({"batch": 20})
+    assert (type(policy), policy.rounds, policy.policy.every) == (bj.Delayed, 5, 20)
+    a, b = policy.policy.policy.prior
+    assert (a.tolist(), b) == ([1, 2, 3], 9)
 
 
 def test_a_click_log(tmp_path, capsys):
@@ -133,6 +158,12 @@ def test_policy_parameters():
         ("run --pool absent.csv --policy cbt --plays 2", "--plays does not go with --pool"),
         (f"{RUN} --policy absent.py:Mine", "absent.py"),
         (f"{RUN} --policy imp-ts:temperature=warm", "temperature is 'warm'"),
+        (f"{RUN} --rewards gaussian", "gaussian:SIGMA"),
+        (f"{RUN} --rewards gaussian:1", "GaussianTS"),
+        (f"{RUN} --change 0.1,0.2,0.3", "ROUND:"),
+        (f"{RUN} --change 50:0.1,0.2", "arms"),
+        (f"{RUN} --hide-examination", "does not go with --means"),
+        ("run --prior sine --policy cbt:delay=3", "'delay=3'"),
         ("plot absent.nc", "absent.nc"),
     ],
 )

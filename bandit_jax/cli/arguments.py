@@ -5,8 +5,10 @@ import textwrap
 from typing import Any, NoReturn
 
 from bandit_jax import __version__
-from bandit_jax.cli.values import assignment, number, numbers, one_or_more_numbers, path
+from bandit_jax.cli.values import assignment, change, number, numbers, one_or_more_numbers, path
 
+_SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _EXAMPLES = {
     "run": """\
 bandit-jax run --means 0.5,0.4,0.3,0.1 --plays 2 --discount 0.7 --policy mp-ts bc-mp-ts
@@ -50,14 +52,16 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("--plays", type=number, metavar="L", help="positions (1), or the best L of those given")
     add("--discount", **rates, help="the chance of reaching the next position (1)")
     add("--arm-discount", type=numbers, metavar="P,P,...", help="a further factor for each arm")
-    add("--scanning", action="store_true", default=None, help="one user reads downwards")
+    add("--scanning", **_SWITCH, help="one user reads downwards")
     add("--examination", type=numbers, metavar="P,P,...", help="the position-based model's rates")
+    add("--hide-examination", **_SWITCH, help="tell policies neither those rates nor their order")
     add("--stop", **rates, help="the cascade model: the chance of stopping after a click")
+    add("--rewards", help="bernoulli (default), gaussian:SIGMA or beta:CONCENTRATION")
+    add("--change", type=change, **_MANY, metavar="ROUND:P,P,...", help="new means from this round")
     add("--losses", help="bernoulli (default), poisson, binomial:N, exponential or gamma:SHAPE")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
-    switch: dict[str, Any] = {"action": "store_true", "default": None}
     add = parser.add_argument_group("reading --clicks or --pool").add_argument
     add("--separator", metavar="CHARACTER", help=r"if not a comma; \t is a tab")
     add("--encoding", help="if not utf-8")
@@ -67,14 +71,14 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     for role in ("item", "position", "clicks", "impressions", "query"):
         add(f"--{role}-column", metavar="NAME", help=f"if not {role!r}")
     add("--min-impressions", type=number, metavar="N", help="leave out items shown less often")
-    add("--drop-bad-rows", **switch, help="and say how many")
-    add("--no-shrink", **switch, help="simulate the plain maximum-likelihood rates")
+    add("--drop-bad-rows", **_SWITCH, help="and say how many")
+    add("--no-shrink", **_SWITCH, help="simulate the plain maximum-likelihood rates")
 
     add = parser.add_argument_group("reading --pool").add_argument
     for role in ("arm", "loss"):
         add(f"--{role}-column", metavar="NAME", help=f"of a long table, if not {role!r}")
-    add("--ignore-column", nargs="+", action="extend", metavar="NAME", help="not an arm")
-    add("--wide", **switch, help="every column is an arm, whatever it looks like")
+    add("--ignore-column", **_MANY, metavar="NAME", help="not an arm")
+    add("--wide", **_SWITCH, help="every column is an arm, whatever it looks like")
     add("--decimal", metavar="CHARACTER", help="the decimal mark, if not a point")
 
 
@@ -84,8 +88,7 @@ def _add_experiment(parser: argparse.ArgumentParser, name: str) -> Any:
     add = parser.add_argument_group("the experiment").add_argument
     add(
         "--policy",
-        nargs="+",
-        action="extend",
+        **_MANY,
         required=True,
         metavar="LABEL[:NAME=VALUE,...]",
         help="such as mp-ts, bc-mp-ts:temperature=0.5 or mine.py:IMED; see bandit-jax policies",
@@ -103,24 +106,28 @@ def _add_experiment(parser: argparse.ArgumentParser, name: str) -> Any:
 def _add_plot(parser: argparse.ArgumentParser) -> None:
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
     add("result", type=path, help="a .nc file, or a sweep's store")
-    add("--kind", help="curve, final, heatmap, ratio, spread or pulls")
+    add("--kind", help="curve, final, heatmap, ratio, spread, pulls, or a measure's name")
     add("--x", "-x", metavar="NAME", help="the grid name along the horizontal axis")
     add("--y", "-y", metavar="NAME", help="the grid name up a heat map")
+    add("--hue", metavar="NAME", help="the grid name that gets a line for each value")
+    add("--measure", metavar="NAME", help="a recorded measure, in place of regret")
+    add("--round", type=number, metavar="T", help="a recorded round, in place of the last")
+    add("--label", type=assignment, **_MANY, metavar="NAME=TEXT", help="your own text for a name")
+    add("--figsize", type=numbers, metavar="WIDTH,HEIGHT", help="in inches")
     add(
         "--select",
         type=assignment,
-        nargs="+",
-        action="extend",
+        **_MANY,
         default=[],
         metavar="NAME=VALUE",
         help="fix a grid name, which otherwise makes panels",
     )
-    add("--policy", nargs="+", action="extend", metavar="LABEL", help="draw only these")
-    add("--band", choices=["mean", "quantiles", "none"], default="mean", help="(%(default)s)")
-    add("--bound", action=switch, default=True, help="draw the lower bound")
+    add("--policy", **_MANY, metavar="LABEL", help="draw only these")
+    add("--band", choices=["mean", "quantiles", "none"], help="(mean)")
+    add("--bound", action=switch, help="draw the lower bound")
     add("--logx", action=switch, help="a logarithmic horizontal axis")
     add("--logy", action=switch, help="a logarithmic vertical axis, or colour scale")
-    add("--out", type=path, metavar="FILE", help="a .png, .pdf or .svg (beside the result)")
+    add("--out", type=path, metavar="FILE", help="a .png, .pdf or .svg, or .tex for a table")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -140,11 +147,10 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--grid",
         type=assignment,
-        nargs="+",
-        action="extend",
+        **_MANY,
         required=True,
         metavar="NAME=V,V,...",
-        help="K, L, discount, stop, prior, losses, horizon, or a parameter of the policies",
+        help="K, L, discount, stop, rewards, prior, losses, horizon, or a policy's parameter",
     )
     add("--store", type=path, metavar="DIR", help="keep finished cells here, and resume from them")
     _add_plot(command("plot", "Draw a saved result."))

@@ -7,10 +7,11 @@ import bandit_jax as bj
 from bandit_jax.cli.listing import in_full, overview
 from bandit_jax.cli.outputs import require_writable, save_plot, save_result
 from bandit_jax.cli.policies import choose_policies
-from bandit_jax.cli.problems import GRID_OPTIONS, Problem
+from bandit_jax.cli.problems import GRID_OPTIONS, Problem, given
 from bandit_jax.cli.values import axis, number
 
 _DEFAULT_HORIZON = 10_000
+_DRAWING = ("kind", "x", "y", "hue", "band", "bound", "logx", "logy", "figsize")
 
 
 def _settings(args: Namespace, grid: dict[str, Any]) -> dict[str, Any]:
@@ -76,10 +77,20 @@ def plot(args: Namespace) -> None:
     for name, text in args.select:
         is_numeric = name in result.grid and result.data[name].dtype.kind in "iuf"
         result = result.sel(**{name: number(text) if is_numeric else text})
-    options = {name: getattr(args, name) for name in ("x", "y", "bound", "logx", "logy")}
     source = args.result.resolve()
     path = args.out or source.with_name(f"{source.stem}-{args.kind or 'plot'}.png")
-    save_plot(result, path, args.kind, band=None if args.band == "none" else args.band, **options)
+    shown = given(vars(args), ("measure", "round"))
+    if args.label:
+        shown["labels"] = dict(args.label)
+    drawn = given(vars(args), _DRAWING)
+    if path.suffix != ".tex":
+        if drawn.get("band") == "none":
+            drawn["band"] = None
+        save_plot(result, path, **shown, **drawn)
+    elif drawn:
+        raise ValueError(f"--{next(iter(drawn))} is for pictures, but {path} is a table")
+    else:
+        result.to_latex(path, **shown)
     print(f"wrote {path}")
 
 

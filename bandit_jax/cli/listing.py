@@ -32,8 +32,8 @@ def in_full(choice: Choice) -> str:
 
 def overview() -> str:
     groups: dict[bool, list[str]] = {
-        False: ["For --means, --means-between and --clicks:"],
-        True: ["For --prior and --pool:"],
+        False: ["For --means, --means-between and --clicks. Each also takes delay=N and batch=N."],
+        True: ["For --prior and --pool."],
     }
     for label, kind in sorted(catalogue().items()):
         summary = " ".join((inspect.getdoc(kind) or "").split("\n\n")[0].split())

@@ -11,6 +11,9 @@ from bandit_jax.cli.user_files import defined_in, run_file
 from bandit_jax.cli.values import literal, path
 
 _IN_A_FILE = re.compile(r"(.+?\.py)(?::(\w*)(?::(.*))?)?")
+_OPTIMISERS = ("approximate", "by_arm", "exhaustive")
+# These are typed like parameters, and wrap the policy in this order.
+_WRAPPERS = {"batch": "Batched", "delay": "Delayed"}
 
 
 def catalogue() -> dict[str, Any]:
@@ -28,8 +31,8 @@ def parameters_of(kind: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 def _resolved(name: str, value: Any) -> Any:
     if name != "optimiser":
         return value
-    if value not in bj.slates.__all__:
-        raise ValueError(f"optimiser is {value!r}, but must be one of {bj.slates.__all__}")
+    if value not in _OPTIMISERS:
+        raise ValueError(f"optimiser is {value!r}, but must be one of {', '.join(_OPTIMISERS)}")
     return getattr(bj.slates, value)
 
 
@@ -40,16 +43,29 @@ class Choice(NamedTuple):
     kind: Callable[..., Any]
     parameters: dict[str, Any]
 
+    @property
+    def names(self) -> list[str]:
+        """All that can be set."""
+        is_rule = isinstance(self.kind, type) and issubclass(self.kind, bj.Rule)
+        return list(dict.fromkeys([*parameters_of(self.kind), *(() if is_rule else _WRAPPERS)]))
+
     def leaves_open(self, name: str) -> bool:
-        return name in parameters_of(self.kind) and name not in self.parameters
+        return name in self.names and name not in self.parameters
 
     def build(self, point: dict[str, Any]) -> Any:
         """The policy, with the parameters it leaves open taken from a `point` of the grid."""
         given = self.parameters | {name: point[name] for name in point if self.leaves_open(name)}
+        own = {}
         for name, declared in parameters_of(self.kind).items():
-            if name not in given and declared.default is declared.empty:
+            if name in given:
+                own[name] = _resolved(name, given.pop(name))
+            elif declared.default is declared.empty:
                 raise ValueError(f"{self.label} has no default {name}: add :{name}=VALUE to it")
-        return self.kind(**{name: _resolved(name, value) for name, value in given.items()})
+        policy = self.kind(**own)
+        for name, wrapper in _WRAPPERS.items():
+            if name in given:
+                policy = getattr(bj, wrapper)(policy, given[name])
+        return policy
 
 
 def _find(text: str, load: Callable[..., Any]) -> tuple[str, Callable[..., Any], str]:
@@ -79,7 +95,7 @@ def choose_policies(texts: list[str]) -> dict[str, Choice]:
         for part in parts:
             name, equals, value = part.partition("=")
             if not (equals and choice.leaves_open(name := name.replace("-", "_"))):
-                names = ", ".join(parameters_of(kind))
+                names = ", ".join(choice.names)
                 takes = f"NAME=VALUE, once each, for {names}" if names else "nothing"
                 raise ValueError(f"{label} was given {part!r}, but takes {takes}")
             choice.parameters[name] = literal(value)

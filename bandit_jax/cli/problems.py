@@ -17,22 +17,23 @@ _FITTING = (
     *("query", "min_impressions", "drop_bad_rows"),
 )
 _POOLING = ("arm_column", "loss_column", "ignore_column", "wide", "decimal")
+_LISTING = ("arms", "plays", "change")
 _DISCOUNTING = ("discount", "arm_discount", "scanning")
 # The first option here that is given picks the model, which takes the options beside it.
 _MODELS = {
     "prior": ("losses",),
     "pool": (*_READING, *_POOLING),
-    "clicks": ("plays", "no_shrink", *_READING, *_FITTING),
-    "examination": ("arms", "plays"),
-    "stop": ("arms", "plays"),
-    "means": ("arms", "plays", *_DISCOUNTING),
-    "means_between": ("arms", "plays", *_DISCOUNTING),
+    "clicks": ("plays", "no_shrink", "hide_examination", *_READING, *_FITTING),
+    "examination": (*_LISTING, "hide_examination"),
+    "stop": _LISTING,
+    "means": (*_LISTING, *_DISCOUNTING, "rewards"),
+    "means_between": (*_LISTING, *_DISCOUNTING, "rewards"),
 }
 _OPTIONS = [*_MODELS, *(name for names in _MODELS.values() for name in names)]
 GRID_OPTIONS = {
     "K": "arms",
     "L": "plays",
-    **{x: x for x in ("discount", "stop", "prior", "losses")},
+    **{x: x for x in ("discount", "stop", "rewards", "prior", "losses")},
 }
 
 
@@ -40,7 +41,7 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _given(options: dict[str, Any], names: Any) -> dict[str, Any]:
+def given(options: dict[str, Any], names: Any) -> dict[str, Any]:
     return {name: options[name] for name in names if options[name] is not None}
 
 
@@ -81,7 +82,7 @@ def _keywords(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]
         name if name == "query_column" else name.removesuffix("_column"): (
             "\t" if value == r"\t" else value
         )
-        for name, value in _given(options, names).items()
+        for name, value in given(options, names).items()
     }
 
 
@@ -101,23 +102,42 @@ def _pool(options: dict[str, Any]) -> Any:
     return pool
 
 
-def _means(options: dict[str, Any]) -> Any:
+def _pieces(options: dict[str, Any]) -> list[Any]:
+    """The means at the start, and after each change."""
     means, arms, ends = options["means"], options["arms"], options["means_between"]
-    if means is not None:
-        return means if arms is None else means[: whole_number("K", arms, 1, len(means))]
-    if len(ends) != 2 or arms is None:
-        raise ValueError("--means-between takes two rates, and needs --arms or the grid name K")
-    return np.linspace(ends[0], ends[1], whole_number("K", arms, 1, MAX_ARMS))
+    later = [means for _, means in options["change"] or ()]
+    if means is None:
+        if len(ends) != 2 or arms is None:
+            raise ValueError("--means-between takes two rates, and needs --arms or the grid name K")
+        return [np.linspace(ends[0], ends[1], whole_number("K", arms, 1, MAX_ARMS)), *later]
+    kept = None if arms is None else whole_number("K", arms, 1, len(means))
+    return [piece[:kept] for piece in (means, *later)]
 
 
-def _best_positions(means: Any, examination: Any, plays: Any, names: Any = None) -> Any:
-    """The `plays` most examined positions, in the order of the page."""
-    if plays is not None:
+def _position_based(
+    options: dict[str, Any], means: Any, examination: Any, names: Any = None
+) -> Any:
+    """With --plays, only that many of the most examined positions, in the order of the page."""
+    if options["plays"] is not None:
         PROBABILITY.check("examination", examination)
-        count = whole_number("plays", plays, 1, len(examination))
+        count = whole_number("plays", options["plays"], 1, len(examination))
         best = np.argsort(-np.asarray(examination), stable=True)[:count]
         examination = np.asarray(examination)[np.sort(best)]
-    return bj.PositionBased(means, examination, names=names)
+    return bj.PositionBased(means, examination, names=names, known=not options["hide_examination"])
+
+
+def _click_model(options: dict[str, Any], means: Any) -> Any:
+    if options["examination"] is not None:
+        return _position_based(options, means, options["examination"])
+    if options["stop"] is not None:
+        return bj.CascadeClick(means, **{"plays": 1} | given(options, ("plays", "stop")))
+    kinds = {
+        "bernoulli": bj.rewards.Bernoulli,
+        "gaussian:SIGMA": bj.rewards.Gaussian,
+        "beta:CONCENTRATION": bj.rewards.Beta,
+    }
+    rewards = _distribution("--rewards", options["rewards"] or "bernoulli", kinds)
+    return bj.MultiPlay(means, rewards=rewards, **given(options, ("plays", *_DISCOUNTING)))
 
 
 class Problem:
@@ -128,39 +148,35 @@ class Problem:
 
     def __init__(self, options: dict[str, Any], grid: dict[str, Any]) -> None:
         self.options = options
-        given = {name: _flag(name) for name in _given(options, _OPTIONS)}
+        named = {name: _flag(name) for name in given(options, _OPTIONS)}
         self.swept = {name: option for name, option in GRID_OPTIONS.items() if name in grid}
-        if any(name in given for name in _SOURCES if name != "prior"):
+        if any(name in named for name in _SOURCES if name != "prior"):
             self.swept.pop("prior", None)  # it is then a policy's prior
         for name, option in self.swept.items():
-            if option in given:
-                raise ValueError(f"give {given[option]} or the grid name {name}, not both")
-            given[option] = f"the grid name {name}"
-        sources = [name for name in _SOURCES if name in given]
+            if option in named:
+                raise ValueError(f"give {named[option]} or the grid name {name}, not both")
+            named[option] = f"the grid name {name}"
+        sources = [name for name in _SOURCES if name in named]
         if len(sources) != 1:
             raise ValueError(f"give the arms with exactly one of {', '.join(map(_flag, _SOURCES))}")
-        self.model = next(name for name in _MODELS if name in given)
-        for name in given:
+        self.model = next(name for name in _MODELS if name in named)
+        for name in named:
             if name not in (self.model, *sources, *_MODELS[self.model]):
-                raise ValueError(f"{given[name]} does not go with {given[self.model]}")
+                raise ValueError(f"{named[name]} does not go with {named[self.model]}")
         self.fit = _fit(options) if self.model == "clicks" else None
         self.pool = _pool(options) if self.model == "pool" else None
 
     def at(self, **point: Any) -> Any:
         """The environment at a point of the grid. One with too few arms for L is None."""
         options = self.options | {option: point[name] for name, option in self.swept.items()}
-        plays = options["plays"]
         if self.model == "prior":
             return _infinite_arms(options)
         if self.pool:
             return self.pool
         if self.fit:
-            return _best_positions(self.fit.means, self.fit.examination, plays, self.fit.names)
-        means = _means(options)
-        if "K" in self.swept and plays is not None and plays > len(means):
+            return _position_based(options, self.fit.means, self.fit.examination, self.fit.names)
+        pieces = _pieces(options)
+        if "K" in self.swept and (options["plays"] or 1) > len(pieces[0]):
             return None
-        if self.model == "examination":
-            return _best_positions(means, options["examination"], plays)
-        if self.model == "stop":
-            return bj.CascadeClick(means, 1 if plays is None else plays, options["stop"])
-        return bj.MultiPlay(means, **_given(options, ("plays", *_DISCOUNTING)))
+        envs = [_click_model(options, means) for means in pieces]
+        return bj.Piecewise(envs, [at for at, _ in options["change"]]) if envs[1:] else envs[0]

@@ -30,19 +30,25 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def change(text: str) -> tuple[int | float, list[int | float]]:
+    first_round, colon, means = text.partition(":")
+    if not colon:
+        raise argparse.ArgumentTypeError(f"{text!r} must have the form ROUND:P,P,...")
+    return number(first_round), numbers(means)
+
+
 def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
 def literal(text: str) -> Any:
-    """A number, a list such as 1,9 or 1:9, a table such as 1,9/2,8, a truth value, or a word."""
+    """A number, a list (1,9 or 1:9), a list of lists (1,2:9,8), a truth value, or a word."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if text[:1].isalpha() and text != "inf":
         return text
-    if "/" in text:
-        return [literal(row) for row in text.split("/")]
-    return one_or_more_numbers(text.replace(":", ","))
+    parts = list(map(one_or_more_numbers, text.split(":")))
+    return parts if len(parts) > 1 else parts[0]
 
 
 def axis(text: str) -> list[Any] | dict[str, Any]:
