@@ -39,9 +39,10 @@ def keep_compiled_programs(folder: str | os.PathLike[str] | None = None) -> Path
     Returns:
         The folder in use, or None if the cache is off or the default folder cannot be written.
     """
-    if not jax.config.jax_enable_compilation_cache:
+    settings = jax.config.values
+    if not settings["jax_enable_compilation_cache"]:
         return None
-    if folder is None and (own := jax.config.jax_compilation_cache_dir) is not None:
+    if folder is None and (own := settings["jax_compilation_cache_dir"]) is not None:
         return Path(own) if own else None
     path = Path(folder or platformdirs.user_cache_path("bandit-jax", appauthor=False)).expanduser()
     try:
@@ -54,7 +55,7 @@ def keep_compiled_programs(folder: str | os.PathLike[str] | None = None) -> Path
     if not folder:
         _remove_oldest(path)
     compilation_cache.set_cache_dir(str(path.resolve()))
-    if jax.config.jax_persistent_cache_min_compile_time_secs == _DEFAULT_THRESHOLD:
+    if settings["jax_persistent_cache_min_compile_time_secs"] == _DEFAULT_THRESHOLD:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     compilation_cache.reset_cache()  # JAX looks at these settings only on its first compilation
     return path

@@ -139,7 +139,8 @@ def multiplay_constant(means: Float[ArrayLike, " K"], plays: int) -> Any:
     >>> round(float(multiplay_constant([0.7, 0.6, 0.5, 0.4, 0.3], plays=2)), 4)
     8.9979
     """
-    return _lai_robbins(means, whole_number("plays", plays, 1, len(means)), array_library(means))
+    plays = whole_number("plays", plays, 1, len(real_array("means", means)))
+    return _lai_robbins(means, plays, array_library(means))
 
 
 def _position_based(means: Any, kappa: Any, xp: Any) -> Any:
