@@ -1,7 +1,8 @@
 """Files that an earlier version wrote. They are never made again: later versions must open them.
 
-Both hold a sweep of MP-TS and the oracle on the means 0.7, 0.5 and 0.2, with 2 plays, 20 rounds and
-4 runs, over the discounts 0.5 and 1.
+Each holds a sweep of MP-TS and the oracle on the means 0.7, 0.5 and 0.2, with 2 plays, 20 rounds
+and 4 runs, over the discounts 0.5 and 1. Format 2 adds two measures: `best_set` as "right", and
+the step's pulls as "pulls".
 """
 
 import json
@@ -29,3 +30,16 @@ def test_format_1_opens_whole(name, make):
     assert data.equals(bj.load(SAVED / "result.nc").data)
     assert len(result.summary()) == 4
     assert result.plot().lines
+
+
+def test_format_2_opens_whole(make):
+    result = bj.load(SAVED.with_name("format-2") / "result.nc")
+    data = result.data
+    assert (data.format_version, sorted(result.measures)) == (2, ["pulls", "right"])
+    assert all(variable.notnull().all() for variable in data.values())
+    final = [[3.1, 0.9, 1.95, 3.0], [2.6, 1.2, 0.6, 2.6]]
+    np.testing.assert_allclose(data.final_regret.sel(policy="mp-ts"), final, rtol=1e-6)
+    assert data.right_mean.sel(policy="mp-ts").values.tolist() == [[0.75, 0.75, 1], [1, 0.5, 1]]
+    assert data.pulls.dims == ("policy", "discount", "run", "round", "arm")
+    assert (data.pulls.sel(round=20).mean("run") == data.final_pulls).all()
+    assert result.plot("right").lines

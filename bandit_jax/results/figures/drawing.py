@@ -125,8 +125,8 @@ def draw(whole: Dataset, kind: str | None, ax: Any, given: dict[str, Any]) -> An
     sizes = {name: data.sizes[name] for name in facets}
     fixed = [wording.setting(name, data[name].item()) for name in fixed_names(data)]
     # What several panels have in common is said once, in the legend.
-    is_said_once = options.legend and not options.y and math.prod(sizes.values()) > 1
-    in_titles, in_legend = ([], fixed) if is_said_once else (fixed, [])
+    is_said_once = fixed and options.legend and not options.y and math.prod(sizes.values()) > 1
+    in_titles, in_legend = ([], [", ".join(fixed)]) if is_said_once else (fixed, [])
     with canvas.house_style():
         axes = canvas.make_axes(ax, sizes, bool(options.sharey), options.figsize)
         earlier = list(zip(*axes[0].get_legend_handles_labels(), strict=True))

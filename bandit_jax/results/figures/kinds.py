@@ -36,7 +36,8 @@ class Pen:
         return (self.style | self.authors_style)["color"]
 
     def draw(self, ax: Axes, x: Any, y: Any, marked: bool, **changes: Any) -> None:
-        count, style = np.isfinite(y).sum(), self.style | changes | {"label": self.label}
+        style: Style = {**self.style, **changes, "label": self.label}
+        count = np.isfinite(y).sum()
         if count == 1:
             style["linestyle"] = "none"
         elif not marked:
