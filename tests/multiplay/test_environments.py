@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import bandit_jax as bj
-from tests.multiplay.cases import MEANS, assert_agrees, run
+from tests.multiplay import plain_history
+from tests.multiplay.cases import MEANS, assert_agrees, assert_agrees_with_history, run, steps
 
 
 @pytest.mark.parametrize(
@@ -65,3 +66,33 @@ def test_random_instances_give_bayesian_regret_and_are_shared_by_policies():
     assert_agrees(data.sel(policy="a"), 200 * 0.4, 0)
     assert np.corrcoef(data.final_regret)[0, 1] > 0.99
     assert data.final_regret[0].std() > 20
+
+
+def test_unknown_positions_hide_their_rates_and_their_order():
+    env = bj.PositionBased(MEANS, [0.3, 0.9], known=False)
+    rule, rates = plain_history.thompson, lambda t: [0.3, 0.9]
+    assert_agrees_with_history(env, bj.MPTS(), rule, lambda t: MEANS, rates)
+    assert env.best_slate().tolist() == [3, 1]
+    with pytest.raises(ValueError, match="known=True"):
+        run(env, bj.BCMPTS(), 5)
+
+
+def test_near_tied_arm_discounts_keep_their_regret():
+    means, onward = 0.5 - np.array([0, 4e-7, 8e-7]), np.array([0.7, 0.7, 0.7000001])
+    played = steps(bj.MultiPlay(means, 2, arm_discount=onward), bj.Uniform(), 100, 1)
+    worth = means[:, None] + onward[:, None] * means - np.eye(3)
+    expected = worth.max() - worth[tuple(played.slate[0].T)]
+    assert len(set(expected)) == 6
+    assert played.gap[0] == pytest.approx(expected, rel=0.01, abs=0)
+
+
+def test_a_subclass_that_overrides_step_is_honoured():
+    class Doubled(bj.MultiPlay):
+        def step(self, state, t, slate, key):
+            response, state = super().step(state, t, slate, key)
+            return response._replace(gap=2 * response.gap), state
+
+    doubled = Doubled([0.75, 0.25])
+    for env in (doubled, bj.Piecewise([doubled, doubled], [5])):
+        played = steps(env, bj.Uniform(), 10, 1)
+        assert played.gap.any() and (played.gap == played.slate[..., 0]).all()
