@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from bandit_jax._support.checks import real_array
+from bandit_jax.protocols import Environment
 
 Schedule = Int[Array, " records"]
 
@@ -23,6 +24,17 @@ def _default_rounds(horizon: int) -> np.ndarray:
     rounds = np.union1d(rounds[rounds < horizon], [horizon]).astype(np.int64)
     rounds.flags.writeable = False
     return rounds
+
+
+def default_rounds(env: Any, horizon: int) -> np.ndarray:
+    """The usual rounds, and any that the environment adds."""
+    if (
+        not isinstance(env, Environment)
+        or type(env).rounds_to_record is Environment.rounds_to_record
+    ):
+        return _default_rounds(horizon)
+    added = np.append(env.rounds_to_record(horizon), horizon)
+    return np.union1d(_default_rounds(horizon), requested_rounds(added[added <= horizon], horizon))
 
 
 def requested_rounds(record_at: Any, horizon: int) -> np.ndarray:

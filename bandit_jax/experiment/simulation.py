@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bandit_jax._engine.recording import requested_rounds
+from bandit_jax._engine.recording import default_rounds, requested_rounds
 from bandit_jax._support.checks import MAX_HORIZON, whole_number
 from bandit_jax.experiment.cells import Cell, run_cells
 from bandit_jax.experiment.labels import labelled
@@ -35,7 +35,8 @@ def simulate(
         horizon: The number of rounds in a run.
         runs: The number of independent runs of each policy.
         seed: Run i depends on this and on i alone.
-        record_at: The rounds to report. The default is up to about 100, spaced logarithmically.
+        record_at: The rounds to report. The default is up to about 100, spaced logarithmically,
+            and more where the environment changes.
         measure: A dict from names to measures, which are read at the recorded rounds.
         keep_runs: Whether to keep every run's regret and measures, and not only statistics.
         store: A folder in which finished runs are kept. A later call computes only what is missing.
@@ -47,7 +48,8 @@ def simulate(
     (2, 32)
     """
     horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-    rounds = np.unique(requested_rounds(record_at, horizon))
+    wanted = default_rounds(env, horizon) if record_at is None else record_at
+    rounds = np.unique(requested_rounds(wanted, horizon))
     cell = Cell((), "", env, labelled([policies])[0], horizon, rounds)
     return run_cells(
         [cell],

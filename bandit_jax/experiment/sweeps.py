@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bandit_jax._engine.recording import requested_rounds
+from bandit_jax._engine.recording import default_rounds, requested_rounds
 from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, whole_number
 from bandit_jax.experiment.cells import Cell, in_cell, require_room, run_cells
 from bandit_jax.experiment.grids import declared_names, make_axis
@@ -53,7 +53,8 @@ def sweep(
         horizon: The number of rounds, unless the grid has the name "horizon".
         runs: The number of independent runs of each policy.
         seed: Run i depends on this and on i alone.
-        record_at: The rounds to report. The default is up to about 100, spaced logarithmically.
+        record_at: The rounds to report. The default is up to about 100, spaced logarithmically,
+            and more where an environment changes.
         measure: A dict from names to measures, which are read at the recorded rounds.
         keep_runs: Whether to keep every run's regret and measures, and not only statistics.
         store: A folder in which finished runs are kept. A later call computes only what is missing.
@@ -109,6 +110,10 @@ def sweep(
                 points.append((place, where, env, policies_at(point), point["horizon"]))
     if not points:
         raise ValueError("make_env returned None for every cell")
+    if record_at is None:  # cells of one horizon share their rounds, so that curves can be compared
+        for _, _, env, _, length in points:
+            if (own := default_rounds(env, length)) is not rounds[length]:
+                rounds[length] = np.union1d(rounds[length], own)
 
     cells = [
         Cell(place, where, env, named, length, rounds[length])

@@ -75,15 +75,15 @@ def test_tiny_gaps_keep_their_digits_in_a_list():
 
 def test_default_recording_shows_a_change_sharply():
     rounds = set(run(SWITCH, bj.Uniform(), 1000)["round"].values)
-    assert {1, 60, 61, 62, 500, 1000} <= rounds
+    assert {1, 60, 61, 500, 1000} <= rounds
     late = bj.Piecewise(BEFORE_AND_AFTER, at=[70_001])
-    assert {70_000, 70_001} <= set(late.rounds_to_record(100_000))
+    assert {70_000, 70_001, 70_003} <= set(late.rounds_to_record(100_000))
     assert late.rounds_to_record(50).max() == 50
     many = bj.Piecewise(BEFORE_AND_AFTER * 1000, at=range(100, 200_000, 100))
     assert len(many.rounds_to_record(10**6)) <= 600
 
 
-def test_a_sweep_records_each_cells_own_change():
+def test_a_sweep_records_every_cells_change():
     swept = bj.sweep(
         lambda at: bj.Piecewise(BEFORE_AND_AFTER, [at]),
         bj.Uniform(),
