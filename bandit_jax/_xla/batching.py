@@ -66,6 +66,14 @@ def _batched(equation: Any, values: list[_Value], bind: Callable[..., Any], coun
         return first.reshape(*shape, count)
     if name == "transpose":
         return first.transpose(*params["permutation"], len(shape))
+    # A slice at one place in all runs: `vmap` would gather or scatter, and transpose the array.
+    if name == "dynamic_slice" and not any(value.batched for value in values[1:]):
+        starts = [value.array for value in values[1:]]
+        return lax.dynamic_slice(first, [*starts, 0 * starts[0]], (*shape, count))
+    if name == "dynamic_update_slice" and not any(value.batched for value in values[2:]):
+        pairs, starts = zip(values, equation.invars, strict=True), [v.array for v in values[2:]]
+        whole, part = (value.widened(var.aval.shape, count) for value, var in list(pairs)[:2])
+        return lax.dynamic_update_slice(whole, part, [*starts, 0 * starts[0]])
     in_axes = [-1 if value.batched else None for value in values]
     return jax.vmap(bind, in_axes, -1)(*(value.array for value in values))
 

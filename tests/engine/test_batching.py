@@ -12,6 +12,11 @@ FUNCTIONS = {
     "reductions": lambda x, y: (x.sum(0), x.max(), (x > 0).all(1), y[::-1]),
     "shapes": lambda x, y: (x.T.reshape(2, 6), jnp.stack([y, jnp.ones(3)], 1), jnp.split(x, 2, 1)),
     "no rule": lambda x, y: (jnp.sort(x), y @ x, x[jnp.argmax(y)], jnp.cumsum(y)),
+    "slices": lambda x, y: (
+        jax.lax.dynamic_index_in_dim(x, jnp.int32(-1), 1),
+        jax.lax.dynamic_update_index_in_dim(x, y, jnp.int32(2), 1),
+        jax.lax.dynamic_update_index_in_dim(jnp.ones((3, 4)), y, jnp.argmax(y), 1),
+    ),
     "control": lambda x, y: jax.lax.cond(y[0] > 0, jnp.sin, jax.jit(jnp.square), x),
     "constant": lambda x, y: jnp.arange(2),
 }
