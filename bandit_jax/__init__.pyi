@@ -15,6 +15,7 @@ from .clicklogs.pools import read_pool as read_pool
 from .exact.regret import exact_regret as exact_regret
 from .experiment import measures as measures
 from .experiment.conformance import check_policy as check_policy
+from .experiment.environment_check import check_environment as check_environment
 from .experiment.loading import load as load
 from .experiment.simulation import simulate as simulate
 from .experiment.sweeps import sweep as sweep

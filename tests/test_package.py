@@ -1,7 +1,9 @@
 """The shape of the package: its layers and its public names."""
 
 import ast
+import graphlib
 import inspect
+import re
 from pathlib import Path
 
 import bandit_jax as bj
@@ -13,6 +15,10 @@ LAYERS = [
     *({"infinite", "multiplay"}, {"theory"}, {"results"}, {"experiment"}),
     *({"gradients", "clicklogs"}, {"exact"}, {"cli"}, {"__init__", "__main__"}),
 ]
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 
 
@@ -43,6 +49,37 @@ def test_imports_point_one_way():
 def test_the_engine_knows_no_particular_problem():
     known = {other for own, other, _ in parts_and_imports() if own == "_engine"}
     assert known and not known & {"infinite", "multiplay"}
+
+
+def imported_modules(path):
+    """The package's modules that the file names, `TYPE_CHECKING` blocks and functions included."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("bandit_jax"):
+            for alias in node.names:
+                below = f"{node.module}.{alias.name}"
+                yield below if below in MODULES else node.module
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {name: set(imported_modules(path)) - {name} for name, path in MODULES.items()}
+    assert sum(map(len, graph.values())) > len(graph)
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_policies_and_rules_import_nothing_private():
+    paths = [*PACKAGE.glob("multiplay/policies/*.py"), *PACKAGE.glob("infinite/rules/*.py")]
+    imported = {(path.name, module) for path in paths for module in imported_modules(path)}
+    assert ("thompson.py", "bandit_jax.ops") in imported
+    assert [pair for pair in imported if "._" in pair[1]] == []
+
+
+def test_unstable_interfaces_of_jax_stay_in_one_folder():
+    unstable = re.compile(
+        r"jax\.(core|extend|experimental|interpreters|custom_batching|_src)\b"
+        r"|optimization_barrier|default_backend|xla_(cpu|gpu)"
+    )
+    folders = {name.split(".")[1] for name, p in MODULES.items() if unstable.search(p.read_text())}
+    assert folders == {"_xla"}
 
 
 def is_undocumented(value):

@@ -148,8 +148,9 @@ def request(
     with _lock:
         known = _cache.get(key)
         if known is None or known.cancelled() or (known.done() and known.exception()):
-            _log.debug("compiling a program for blocks of shape %s", inputs.runs[0].shape)
-            _cache[key] = compiler.submit(compile_program, lower(recipe, inputs, devices))
+            stages = lower(recipe, inputs, devices)
+            _log.debug("compiling for %s, %d lanes", stages[1].target.name, inputs.runs[0].shape[1])
+            _cache[key] = compiler.submit(compile_program, stages)
         _cache.move_to_end(key)
         if len(_cache) > _MOST_CACHED:
             _cache.popitem(last=False)

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, which in a container or a job are not the host's."""
+"""The cores and memory that this process may use: in a container or a job, not the host's."""
 
 import contextlib
 import math

@@ -13,15 +13,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import Literal
 
-_ELEMENTWISE = {
-    *("abs", "add", "and", "convert_element_type", "div", "eq", "exp", "floor", "ge", "gt"),
-    *("integer_pow", "le", "log", "logistic", "lt", "max", "min", "mul", "ne", "neg", "not", "or"),
-    *("pow", "rem", "round", "rsqrt", "select_n", "shift_left", "shift_right_arithmetic"),
-    *("shift_right_logical", "sign", "sqrt", "square", "stop_gradient", "sub", "xor"),
-}
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.operations import Operation, Slot, flattened
+from bandit_jax._xla.placement import worth_storing
+
 _COSTLY = {"div", "exp", "log", "rsqrt", "sqrt"}  # XLA stores these to share them
+_SAME_SHAPES = {"select_n", "add_any"}
 # These count axes from the front, so a trailing one changes nothing.
 _ALONG_AXES = {
     *("concatenate", "reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum", "rev"),
@@ -48,11 +46,14 @@ class _Value(NamedTuple):
         return lax.broadcast_in_dim(self.array, (*shape, count), axes)
 
 
-def _batched(equation: Any, values: list[_Value], bind: Callable[..., Any], count: int) -> Any:
-    name, params, first = equation.primitive.name, equation.params, values[0].array
+def _batched(
+    operation: Operation, values: list[_Value], bind: Callable[..., Any], count: int
+) -> Any:
+    equation = operation.equation
+    name, params, first = operation.name, equation.params, values[0].array
     shape = equation.outvars[0].aval.shape if equation.outvars else ()
-    if name in _ELEMENTWISE:
-        stays = [not (v.batched or jnp.ndim(v.array) or name == "select_n") for v in values]
+    if operation.is_elementwise:
+        stays = [not (v.batched or jnp.ndim(v.array) or name in _SAME_SHAPES) for v in values]
         return bind(
             *(v.array if s else v.widened(shape, count) for v, s in zip(values, stays, strict=True))
         )
@@ -78,42 +79,41 @@ def _batched(equation: Any, values: list[_Value], bind: Callable[..., Any], coun
     return jax.vmap(bind, in_axes, -1)(*(value.array for value in values))
 
 
-def _replay(closed: Any, inputs: Sequence[_Value], count: int) -> list[_Value]:
-    jaxpr = closed.jaxpr
-    known = {var: _Value(x, False) for var, x in zip(jaxpr.constvars, closed.consts, strict=True)}
-    known.update(zip(jaxpr.invars, inputs, strict=True))
-
-    def read(var: Any) -> _Value:
-        return _Value(var.val, False) if isinstance(var, Literal) else known[var]
-
-    for equation in jaxpr.eqns:
-        values, primitive = list(map(read, equation.invars)), equation.primitive
-        batched = any(value.batched for value in values)
-        if batched and primitive.name == "jit":
-            results = _replay(equation.params["jaxpr"], values, count)
-        else:
-            bind = partial(primitive.bind, **primitive.get_bind_params(equation.params))
-            if primitive.name in _ELEMENTWISE:
-                values = [value.loaded() for value in values]
-            if batched:
-                out = _batched(equation, values, bind, count)
-            else:
-                out = bind(*(value.array for value in values))
-            in_memory = primitive.name in _COSTLY or primitive.name not in _ELEMENTWISE
-            out = out if primitive.multiple_results else [out]
-            results = [_Value(x, batched, in_memory) for x in out]
-        known.update(zip(equation.outvars, results, strict=True))
-    return list(map(read, jaxpr.outvars))
+def _apply(operation: Operation, values: list[_Value], count: int, for_cpu: bool) -> list[_Value]:
+    equation, primitive = operation.equation, operation.equation.primitive
+    bind = partial(primitive.bind, **primitive.get_bind_params(equation.params))
+    if operation.is_elementwise and for_cpu:
+        values = [value.loaded() for value in values]
+    if operation.batched:
+        out = _batched(operation, values, bind, count)
+    else:
+        out = bind(*(value.array for value in values))
+    in_memory = operation.name in _COSTLY or not operation.is_elementwise
+    out = out if primitive.multiple_results else [out]
+    return [_Value(x, operation.batched, in_memory) for x in out]
 
 
-def map_runs(function: Callable[..., Any], *args: Any) -> Any:
+def map_runs(function: Callable[..., Any], *args: Any, for_cpu: bool = True) -> Any:
     """`jax.vmap(function, in_axes=-1, out_axes=-1)(*args)`."""
     leaves = jax.tree.leaves(args)
     count = leaves[0].shape[-1]
     one_run = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[:-1], x.dtype), args)
     closed, shapes = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*one_run)
-    results = _replay(closed, [_Value(leaf, True) for leaf in leaves], count)
-    shapes, tree = jax.tree.flatten(shapes)
-    return jax.tree.unflatten(
-        tree, [r.widened(s.shape, count) for r, s in zip(results, shapes, strict=True)]
-    )
+    inputs, operations = [Slot(aval, True) for aval in closed.in_avals], list[Operation]()
+    outputs = flattened(closed, inputs, operations)
+    to_store = worth_storing(operations, outputs) if for_cpu else set()
+    known = {slot: _Value(leaf, True) for slot, leaf in zip(inputs, leaves, strict=True)}
+
+    def read(slot: Slot) -> _Value:
+        return known.get(slot) or _Value(slot.known, False)
+
+    for operation in operations:
+        if operation.name == "stored" and operation.inputs[0] in to_store:
+            results = [read(operation.inputs[0])]
+        else:
+            results = _apply(operation, list(map(read, operation.inputs)), count, for_cpu)
+        for slot, value in zip(operation.outputs, results, strict=True):
+            is_number = slot in to_store and not slot.is_key
+            known[slot] = _Value(stored(value.array), True) if is_number else value
+    results = [read(slot).widened(slot.aval.shape, count) for slot in outputs]  # type: ignore[misc]
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)

@@ -29,7 +29,7 @@ class Target(enum.Enum):
         """`jax.vmap(function, in_axes=-1, out_axes=-1)(*args)`."""
         if self is Target.PLAIN:
             return jax.vmap(function, -1, -1)(*args)
-        return map_runs(function, *args)
+        return map_runs(function, *args, for_cpu=self.is_cpu)
 
 
 def for_any_platform(function: Callable[..., T], *args: Any) -> T:

@@ -1,4 +1,4 @@
-"""The files in a store: runs under a hash of all that determines them, and lists of what was asked."""
+"""A store's files: runs under a hash of all that determines them, and a list for each sweep."""
 
 import errno
 import hashlib

@@ -5,10 +5,12 @@ from bandit_jax.ops.indexing import spread, take
 from bandit_jax.ops.leaders import leaders_then_explorer
 from bandit_jax.ops.matrices import add_rows, rows
 from bandit_jax.ops.ranking import shuffled, top
+from bandit_jax.ops.relations import Relation
 from bandit_jax.ops.rings import Ring
 from bandit_jax.ops.sums import Sum, largest, running_sum, total
 
 __all__ = [
+    "Relation",
     "Ring",
     "Sum",
     "add_rows",

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Key, UInt32
+from jaxtyping import Array, ArrayLike, Float, Int, Key, UInt32
 
 from bandit_jax._support.checks import MAX_RUNS, whole_number
 from bandit_jax._xla.barriers import stored_pair
@@ -75,6 +75,16 @@ def as_key(key: Words) -> Key[Array, ""]:
 
 def round_key(key: Words, t: Any) -> Key[Array, ""]:
     return as_key(stored_pair(*child(key, t)))
+
+
+def fold_in(key: Key[Array, ""], number: Int[ArrayLike, ""]) -> Key[Array, ""]:
+    """A new key, equal to `jax.random.fold_in(key, number)` and quicker inside a simulation.
+
+    Args:
+        key: One key.
+        number: A whole number. Each gives an independent key.
+    """
+    return round_key(words(key), number)
 
 
 def seed_words(seed: int) -> Any:

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bandit_jax as bj
-from bandit_jax.random.bits import child, unit_interval, words
+from bandit_jax.random.bits import child, threefry, unit_interval, words
 
 
 @pytest.mark.parametrize("number", [0, 1, 12345, 2**31 - 1])
@@ -42,3 +42,15 @@ def test_uniform_draws_are_uniform_and_independent():
 def test_a_batch_of_keys_is_refused():
     with pytest.raises(ValueError, match="vmap"):
         bj.random.uniform(bj.run_keys(0, 3))
+
+
+@pytest.mark.parametrize(
+    ("counter", "key", "expected"),
+    [
+        ((0, 0), (0, 0), (0x9D1C5EC6, 0x8BD50731)),
+        ((0xFFFFFFFF,) * 2, (0xFFFFFFFF,) * 2, (0xFD36D048, 0x2D17272C)),
+        ((0x243F6A88, 0x85A308D3), (0x13198A2E, 0x03707344), (0xBA3E4725, 0xF27D669E)),
+    ],
+)
+def test_thirteen_rounds_give_random123s_known_answers(counter, key, expected):
+    assert tuple(map(int, threefry(tuple(np.uint32(key)), *np.uint32(counter)))) == expected

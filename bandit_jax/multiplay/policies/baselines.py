@@ -5,11 +5,18 @@ from typing import Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bandit_jax._support.checks import PROBABILITY, parameter
-from bandit_jax._xla.barriers import stored
 from bandit_jax.multiplay.policies.counting import Counts, IndexPolicy
-from bandit_jax.ops.ranking import shuffled, top
-from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
+from bandit_jax.ops import shuffled, top
+from bandit_jax.protocols import (
+    PROBABILITY,
+    Feedback,
+    Policy,
+    Round,
+    RoundKey,
+    Setting,
+    Slate,
+    parameter,
+)
 from bandit_jax.random import uniform
 
 
@@ -68,7 +75,7 @@ class EpsilonGreedy(Policy):
     def select(
         self, state: Explorer, setting: Setting, t: Round, key: RoundKey
     ) -> tuple[Slate, Explorer]:
-        explored = stored(uniform(key) < self.epsilon)
+        explored = uniform(key) < self.epsilon
         scores = jnp.where(explored, 0, state.counts.unseen_first(state.counts.mean))
         return setting.place(top(scores, setting.plays, key)), state._replace(explored=explored)
 

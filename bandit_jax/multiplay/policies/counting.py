@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Num
 
 from bandit_jax.ops import Sum, spread, top
-from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
+from bandit_jax.protocols import Feedback, Policy, Round, RoundKey, Setting, Slate
 
 
 class Counts(NamedTuple):

@@ -6,11 +6,8 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax._support.checks import Range, parameter
-from bandit_jax._xla.barriers import stored
-from bandit_jax.ops import Sum, largest, running_sum, spread, take, top, total
-from bandit_jax.ops.ranking import shuffled
-from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
+from bandit_jax.ops import Sum, largest, running_sum, shuffled, spread, take, top, total
+from bandit_jax.protocols import Feedback, Policy, Range, Round, RoundKey, Setting, Slate, parameter
 from bandit_jax.random import uniform
 
 
@@ -32,7 +29,7 @@ def systematic_sample(marginals: Float[Array, " K"], plays: int, u: Float[Array,
     unit = 2 ** (30 - (plays - 1).bit_length())
     ends = running_sum(jnp.minimum(jnp.round(marginals * unit), unit).astype(jnp.int32))
     room = jnp.minimum(ends[-1] - (plays - 1) * unit, unit)
-    offset = stored(jnp.minimum((u * room).astype(jnp.int32), room - 1))
+    offset = jnp.minimum((u * room).astype(jnp.int32), room - 1)
     teeth = offset + unit * jnp.arange(plays, dtype=jnp.int32)
     return jnp.stack([total((ends <= tooth).astype(jnp.int32)) for tooth in teeth])
 
@@ -67,7 +64,7 @@ class Exp3M(Policy):
         arms, plays, g = setting.arms, setting.plays, self.rate(setting)
         if plays == arms:
             return jnp.ones(arms, jnp.float32), jnp.ones(arms, bool)
-        w = stored(jnp.exp(log_weights.value - largest(log_weights.value) + log_weights.remainder))
+        w = jnp.exp(log_weights.value - largest(log_weights.value) + log_weights.remainder)
         rho = (1 / plays - g / arms) / jnp.maximum(1 - g, 1e-9)
         # With the m largest capped, α = ρ (Σ of the rest) / (1 - m ρ). The right m gives the least.
         rest = total(w)
@@ -75,18 +72,17 @@ class Exp3M(Policy):
         for m, weight in enumerate(take(w, top(w, plays - 1)) if plays > 1 else (), start=1):
             rest -= weight
             alpha = jnp.where(m * rho < 1, jnp.minimum(alpha, rho * rest / (1 - m * rho)), alpha)
-        alpha = stored(alpha)
         capped = jnp.minimum(w, alpha)
-        return stored(plays * ((1 - g) * capped / total(capped) + g / arms)), w >= alpha
+        return plays * ((1 - g) * capped / total(capped) + g / arms), w >= alpha
 
     def select(
         self, state: Weights, setting: Setting, t: Round, key: RoundKey
     ) -> tuple[Slate, Weights]:
         p, is_capped = self.marginals(state.log_weights, setting)
-        drawn = stored(systematic_sample(p, setting.plays, uniform(key)))
-        drawn = stored(take(drawn, shuffled(setting.plays, key)))
+        drawn = systematic_sample(p, setting.plays, uniform(key))
+        drawn = take(drawn, shuffled(setting.plays, key))
         scale = setting.plays * self.rate(setting) / setting.arms
-        reward_scale = stored(take(jnp.where(is_capped, 0, scale / p), drawn))
+        reward_scale = take(jnp.where(is_capped, 0, scale / p), drawn)
         return take(state.order, drawn), state._replace(drawn=drawn, reward_scale=reward_scale)
 
     def update(

@@ -5,15 +5,19 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bandit_jax._support.checks import NON_NEGATIVE, parameter
-from bandit_jax._xla.barriers import stored
-from bandit_jax._xla.elementary import log1p
 from bandit_jax.multiplay.policies.counting import Counts
-from bandit_jax.ops import Sum, largest, spread, take, top, total
-from bandit_jax.ops.ranking import shuffled
-from bandit_jax.protocols.policy import Feedback, Policy, Round, RoundKey, Setting, Slate
-from bandit_jax.random import position_posterior_logit, uniform
-from bandit_jax.random.bits import round_key, words
+from bandit_jax.ops import Sum, largest, log1p, shuffled, spread, take, top, total
+from bandit_jax.protocols import (
+    NON_NEGATIVE,
+    Feedback,
+    Policy,
+    Round,
+    RoundKey,
+    Setting,
+    Slate,
+    parameter,
+)
+from bandit_jax.random import fold_in, position_posterior_logit, uniform
 
 
 class Exposure(NamedTuple):
@@ -101,8 +105,8 @@ def _could_reach(
     excess = s - hits
     divergence = jnp.where(s > 0, s * log1p(excess / hits), 0)
     divergence += jnp.where(f > 0, f * log1p(-excess / spares), 0)
-    falling = total(stored(excess / jnp.maximum(1 - rate, 1e-20))) >= 0
-    return (q <= 1) & (falling | (total(stored(divergence)) <= delta))
+    falling = total(excess / jnp.maximum(1 - rate, 1e-20)) >= 0
+    return (q <= 1) & (falling | (total(divergence) <= delta))
 
 
 class PBMPIE(Policy):
@@ -124,15 +128,15 @@ class PBMPIE(Policy):
     ) -> tuple[Slate, Contest]:
         arms, plays, kappa, table = setting.arms, setting.plays, setting.examination, state.table
         examined = total(kappa[:, None] * (table.clicks + table.misses))
-        estimate = stored(total(table.clicks) / jnp.maximum(examined, 1e-20))
+        estimate = total(table.clicks) / jnp.maximum(examined, 1e-20)
         leaders = top(estimate, plays, key)
 
         delta = (1 + self.epsilon) * jnp.log(jnp.float32(setting.horizon))
-        rivals = _could_reach(table, kappa, stored(take(estimate, leaders[-1])), delta)
-        rivals = stored(jnp.float32(rivals & ~spread(leaders, True, arms)))
-        rival = top(rivals, 1, round_key(words(key), 0))
+        rivals = _could_reach(table, kappa, take(estimate, leaders[-1]), delta)
+        rivals = jnp.float32(rivals & ~spread(leaders, True, arms))
+        rival = top(rivals, 1, fold_in(key, 0))
         explores = (largest(rivals) > 0) & (uniform(key) < 0.5)
-        ranking = jnp.append(leaders[:-1], jnp.where(stored(explores), rival, leaders[-1]))
+        ranking = jnp.append(leaders[:-1], jnp.where(explores, rival, leaders[-1]))
 
         cyclic = take(state.order, (t + jnp.arange(plays, dtype=jnp.int32)) % arms)
         return jnp.where(t <= arms, cyclic, setting.place(ranking)), state

@@ -7,12 +7,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from bandit_jax._support.checks import parameter
-from bandit_jax._xla.barriers import stored
-from bandit_jax._xla.elementary import positive_log
 from bandit_jax.multiplay.policies.counting import CountingPolicy, Counts
-from bandit_jax.ops import largest, take, top, total
-from bandit_jax.protocols.policy import Round, RoundKey, Setting, Slate
+from bandit_jax.ops import largest, positive_log, take, top, total
+from bandit_jax.protocols import Round, RoundKey, Setting, Slate, parameter
 from bandit_jax.random import uniform
 
 
@@ -25,7 +22,7 @@ class PlackettLuce(CountingPolicy):
     def select(
         self, state: Counts, setting: Setting, t: Round, key: RoundKey
     ) -> tuple[Slate, Counts]:
-        gumbel = -positive_log(-positive_log(stored(uniform(key, (setting.arms,)))))
+        gumbel = -positive_log(-positive_log(uniform(key, (setting.arms,))))
         scores = state.unseen_first(self.logits(state, setting) + gumbel)
         return setting.place(top(scores, setting.plays, key)), state
 
@@ -33,8 +30,8 @@ class PlackettLuce(CountingPolicy):
         """The log-probability that each of the `free` arms is the next to be drawn."""
         unseen = free & (state.shows == 0)
         warming_up = largest(unseen.astype(jnp.int32)) > 0
-        logits = jnp.where(warming_up, 0, stored(self.logits(state, setting)))
-        logits = stored(jnp.where(jnp.where(warming_up, unseen, free), logits, -1e30))
+        logits = jnp.where(warming_up, 0, self.logits(state, setting))
+        logits = jnp.where(jnp.where(warming_up, unseen, free), logits, -1e30)
         logits -= largest(lax.stop_gradient(logits))
         return logits - jnp.log(total(jnp.exp(logits)))
 
@@ -57,9 +54,9 @@ class SoftElim(PlackettLuce):
     theta: float = parameter(1.0)
 
     def logits(self, counts: Counts, setting: Setting) -> Float[Array, " K"]:
-        mean = stored(counts.mean)
+        mean = counts.mean
         margin = largest(mean) if setting.plays == 1 else take(mean, top(mean, setting.plays)[-1])
-        return -2 * jnp.maximum(stored(margin) - mean, 0) ** 2 * counts.n / self.theta**2
+        return -2 * jnp.maximum(margin - mean, 0) ** 2 * counts.n / self.theta**2
 
 
 class Softmax(PlackettLuce):
@@ -69,5 +66,5 @@ class Softmax(PlackettLuce):
     temperature: float = parameter(0.1)
 
     def logits(self, counts: Counts, setting: Setting) -> Float[Array, " K"]:
-        mean = stored(counts.mean)
+        mean = counts.mean
         return (mean - largest(mean)) / self.temperature

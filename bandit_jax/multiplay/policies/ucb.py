@@ -5,12 +5,9 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Num
 
-from bandit_jax._support.checks import NON_NEGATIVE, parameter
-from bandit_jax._xla.barriers import stored
-from bandit_jax._xla.elementary import expm1, log1p
 from bandit_jax.multiplay.policies.counting import Counts, IndexPolicy
-from bandit_jax.ops import leaders_then_explorer
-from bandit_jax.protocols import Feedback, Round, RoundKey, Setting, Slate
+from bandit_jax.ops import expm1, leaders_then_explorer, log1p
+from bandit_jax.protocols import NON_NEGATIVE, Feedback, Round, RoundKey, Setting, Slate, parameter
 
 _NEWTON_STEPS = 3
 _CERTAIN = 1e30  # a bound of 1: above every other, but below an unseen arm
@@ -24,12 +21,11 @@ def kl_upper_bound(counts: Counts, budget: Float[Array, ""]) -> Float[Array, " K
     misses = counts.shows - counts.earned
     divisor = jnp.where(misses > 0, misses, 1).astype(jnp.float32)
     odds, allowance = counts.earned / divisor, jnp.maximum(budget, 1e-12) / divisor
-    odds, allowance = stored((odds, allowance))
     w = jnp.sqrt(2 * allowance * odds / (1 + odds)) + 0.8 * allowance
     for _ in range(_NEWTON_STEPS):
         rise = -expm1(-w)  # (q - p) / (1 - p)
         excess = w - odds * log1p(rise / jnp.maximum(odds, 1e-20)) - allowance
-        w = stored(w - excess * (odds + rise) / (rise * (1 + odds)))
+        w = w - excess * (odds + rise) / (rise * (1 + odds))
     return jnp.where(misses <= 0, _CERTAIN, w + log1p(odds))
 
 
