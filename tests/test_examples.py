@@ -51,7 +51,7 @@ def test_an_experiment_draws_its_figure(name, monkeypatch):
     sizes = [f"--{size}={value}" for size, value in SMALL.items() if f" {size}=(" in source]
     monkeypatch.setattr(sys, "argv", [name, *sizes])
     monkeypatch.setattr(instances, "PRIORS", {"sine": instances.PRIORS["sine"]})
-    runpy.run_module(f"experiments.{name}")
+    runpy.run_module(f"experiments.{name}", run_name="__main__")
     assert list(Path("out").glob("*.png"))
 
 

@@ -13,6 +13,7 @@ import sys
 GROUPS = {
     **dict.fromkeys(("thompson", "others", "sizes", "infinite"), ("policies", 1)),
     "discounts": ("arm_discounts", 1),
+    "models": ("models", 1),
     "calls": ("interfaces", 1),
     "cores": ("interfaces", 2),
     "sweep": ("interfaces", 2),
