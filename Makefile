@@ -2,12 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTHON311 ?= python3.11
-PYTHON312 ?= python3.12
 PYTHON313 ?= python3.13
 CUDA ?= cuda13
 COLAB = jax==0.11.1 numpy==2.1.3 pandas==2.2.3 xarray==2025.12.0 optax==0.2.8
 
-.PHONY: demo test test-slow lint matrix benchmark gpu
+.PHONY: demo test test-slow docs lint matrix benchmark gpu
 
 demo: $(VENV)/installed
 	$(BIN)/python -m experiments.discounted --full
@@ -18,6 +17,9 @@ test: $(VENV)/installed
 test-slow: $(VENV)/installed
 	$(BIN)/python -m pytest -q -n 2 -m "experiment or slow"
 
+docs: $(VENV)/installed
+	$(BIN)/python -m sphinx -q -E -W --keep-going docs build/docs
+
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,7 +27,7 @@ lint: $(VENV)/installed
 
 matrix:
 	$(MAKE) test VENV=.venv-oldest PYTHON=$(PYTHON311) ALSO=jax==0.10.2
-	$(MAKE) test VENV=.venv-colab PYTHON=$(PYTHON312) ALSO="$(COLAB)"
+	$(MAKE) test VENV=.venv-colab PYTHON=$(PYTHON313) ALSO="$(COLAB)"
 	$(MAKE) --always-make test VENV=.venv-newest PYTHON=$(PYTHON313) ALSO="--upgrade jax"
 
 benchmark: $(VENV)/installed

@@ -93,3 +93,26 @@ def test_every_public_name_has_a_docstring_of_its_own():
     public = {f"{m.__name__}.{name}": getattr(m, name) for m in modules for name in m.__all__}
     assert {"bandit_jax.simulate", "bandit_jax.theory.p"} <= set(public)
     assert [name for name, value in public.items() if is_undocumented(value)] == []
+
+
+def undescribed_arguments(function, doc):
+    try:
+        names = set(inspect.signature(function).parameters) - {"self", "cls"}
+    except ValueError:
+        return []
+    described = re.findall(r"^\s+\*{0,2}(\w+(?:, \w+)*): ", doc or "", re.MULTILINE)
+    return sorted(names - {name for each in described for name in each.split(", ")})
+
+
+def test_every_argument_of_a_public_name_is_described():
+    modules = [bj, *filter(inspect.ismodule, (getattr(bj, name) for name in bj.__all__))]
+    public = {name: getattr(module, name) for module in modules for name in module.__all__}
+    methods = inspect.getmembers(bj.Result, inspect.isfunction)
+    public |= {f"Result.{name}": method for name, method in methods if not name.startswith("_")}
+    missing = {
+        name: undescribed_arguments(value, value.__doc__)
+        for name, value in public.items()
+        if callable(value)
+    }
+    assert "simulate" in missing
+    assert {name: names for name, names in missing.items() if names} == {}
