@@ -45,6 +45,10 @@ def asymptotic_bound(env: Any, horizon: Any) -> Any:
     """The tightest known lower bound on regret at `horizon`. `env.bound()` names it.
 
     It bounds the growth of regret, so a good policy may lie below it at any finite horizon.
+
+    Args:
+        env: The environment.
+        horizon: A number of rounds, or an array of them.
     """
     Range(1).check("horizon", horizon)
     if (bound := env.bound()) is None:

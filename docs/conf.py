@@ -12,7 +12,7 @@ project, release = "bandit_jax", bj.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme, default_role, myst_heading_anchors = "furo", "literal", 3
 autodoc_typehints, autodoc_member_order, autodoc_inherit_docstrings = "none", "bysource", False
-napoleon_use_ivar = True
+napoleon_use_ivar, napoleon_attr_annotations = True, False
 
 PUBLIC = {name: getattr(bj, name) for name in bj.__all__}
 MODULES = {name: value for name, value in PUBLIC.items() if inspect.ismodule(value)}
@@ -61,7 +61,9 @@ def skip_fields(app, what, name, value, skip, options):
 def report_missing(app, exception):
     listed = app.env.domains["py"].objects
     wanted = [f"bandit_jax.{name}" for name in PUBLIC if name not in MODULES]
-    wanted += [f"{module.__name__}.{name}" for module in MODULES.values() for name in own_names(module)]
+    wanted += [
+        f"{module.__name__}.{name}" for module in MODULES.values() for name in own_names(module)
+    ]
     for name in set(wanted) - set(listed):
         logging.getLogger(__name__).warning("%s is missing from the reference", name)
 

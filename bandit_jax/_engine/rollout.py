@@ -23,7 +23,13 @@ from bandit_jax.random.bits import Words, words
 
 
 class Rollout(NamedTuple):
-    """`regret` follows `record_at`. If `ok` is false, both regrets are NaN."""
+    """`regret` follows `record_at`. If `ok` is false, both regrets are NaN.
+
+    Attributes:
+        final_regret: The regret at the horizon.
+        regret: The regret at each round of `record_at`, in the order given.
+        ok: Whether the run had no fault, such as an invalid slate.
+    """
 
     final_regret: Float[Array, ""]
     regret: Float[Array, " records"]
@@ -59,6 +65,13 @@ def rollout(
     env: Any, policy: Any, key: Key[Array, ""], *, horizon: int, record_at: Any = None
 ) -> Rollout:
     """One run, for your own `jit` and `vmap`. Run i of `simulate` has `run_keys(seed, runs)[i]`.
+
+    Args:
+        env: The environment.
+        policy: One policy.
+        key: The run's key.
+        horizon: The number of rounds.
+        record_at: The rounds at which to report regret. The default is that of `simulate`.
 
     >>> import bandit_jax as bj
     >>> env = bj.MultiPlay([0.7, 0.5, 0.3], plays=2)

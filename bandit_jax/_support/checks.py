@@ -53,6 +53,12 @@ class Range(NamedTuple):
     """The finite numbers from `low` to `high`; without `low` itself if `strict`.
 
     If `whole`, only whole numbers are allowed, and so there is no gradient.
+
+    Attributes:
+        low: The smallest value allowed.
+        high: The largest value allowed.
+        strict: Whether `low` itself is left out.
+        whole: Whether only whole numbers are allowed. Gradients leave such a parameter alone.
     """
 
     low: float = -math.inf

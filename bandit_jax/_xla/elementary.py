@@ -43,13 +43,21 @@ def _log(x: Array, x_less_1: Array | None = None) -> Array:
 
 @jax.custom_jvp
 def positive_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """ln x for a finite float32 x > 0, in half the time of `jnp.log`. At 0 it gives -88."""
+    """ln x for a finite float32 x > 0, in half the time of `jnp.log`. At 0 it gives -88.
+
+    Args:
+        x: A float32 array.
+    """
     return _log(x)
 
 
 @jax.custom_jvp
 def log1p(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """ln(1 + x) to float32 precision, with the limits of `positive_log`."""
+    """ln(1 + x) to float32 precision, with the limits of `positive_log`.
+
+    Args:
+        x: A float32 array.
+    """
     return _log(1 + x, x)
 
 
@@ -58,6 +66,10 @@ log1p.defjvps(lambda tangent, _, x: tangent / (1 + x))
 
 
 def expm1(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """e^x - 1 to float32 precision."""
+    """e^x - 1 to float32 precision.
+
+    Args:
+        x: A float32 array.
+    """
     series = x * polynomial([1, 1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720, 1 / 5040], x)
     return jnp.where(jnp.abs(x) < 0.4, series, jnp.exp(x) - 1)

@@ -138,6 +138,10 @@ def check_policy(policy: Any, env: Any = None) -> None:
     form. On a click model, it must also treat arms alike in whatever order they are listed, and
     any `log_prob` must be finite.
 
+    Args:
+        policy: A policy, or a rule for infinitely many arms.
+        env: The environment to try it on. A rule for infinitely many arms needs one.
+
     >>> import bandit_jax as bj
     >>> check_policy(bj.Greedy(), bj.MultiPlay([0.7, 0.5, 0.3], plays=2))
     """

@@ -27,7 +27,12 @@ _take = lanewise(take_rows)
 
 
 def take(values: Shaped[ArrayLike, " K"], arms: Int[Array, "*L"]) -> Shaped[Array, "*L"]:
-    """`values[arms]`, faster under `vmap`."""
+    """`values[arms]`, faster under `vmap`.
+
+    Args:
+        values: One value for each arm.
+        arms: The arms to read, in an array of any shape.
+    """
     return _take(jnp.asarray(values), arms.ravel()).reshape(arms.shape)
 
 
@@ -51,6 +56,11 @@ def spread(slate: Int[Array, " L"], values: ArrayLike, arms: int) -> Num[Array, 
     """One number an arm: `values[l]` at the distinct arms `slate[l]`, and 0 elsewhere.
 
     `counts + spread(slate, clicks, arms)` is a fast `counts.at[slate].add(clicks)`.
+
+    Args:
+        slate: Distinct arms.
+        values: A number for each entry of `slate`, or one for all.
+        arms: K, the length of the result.
 
     >>> spread(jnp.array([3, 0]), jnp.array([7, 5]), 4).tolist()
     [5, 0, 0, 7]

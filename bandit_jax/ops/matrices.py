@@ -14,7 +14,12 @@ def _rows(matrix: Array, slate: Array) -> Array:
 
 
 def rows(matrix: Shaped[Array, "K K"], slate: Int[Array, " L"]) -> Shaped[Array, "L K"]:
-    """`matrix[slate]`."""
+    """`matrix[slate]`.
+
+    Args:
+        matrix: A K × K matrix.
+        slate: The rows to read.
+    """
     return _rows(matrix, slate) if len(matrix) <= MOST_ARMS_COMPARED else matrix[slate]
 
 
@@ -28,7 +33,13 @@ def _add_rows(matrix: Array, slate: Array, values: Array) -> Array:
 def add_rows(
     matrix: Num[Array, "K K"], slate: Int[Array, " L"], values: Num[Array, "L K"]
 ) -> Num[Array, "K K"]:
-    """`matrix.at[slate].add(values)`."""
+    """`matrix.at[slate].add(values)`.
+
+    Args:
+        matrix: A K × K matrix.
+        slate: The distinct rows to add to.
+        values: A row for each entry of `slate`.
+    """
     if len(matrix) <= MOST_ARMS_COMPARED:
         return _add_rows(matrix, slate, values)
     return matrix.at[slate].add(values)

@@ -152,6 +152,11 @@ def top(
     Ties break at random with a `key`, and towards the first arm without one. Integer scores are
     compared as float32.
 
+    Args:
+        scores: One number for each arm.
+        plays: How many arms to give, as a Python integer.
+        key: A key for breaking ties.
+
     >>> top(jnp.array([0.2, 0.9, 0.1, 0.5]), 2).tolist()
     [1, 3]
     """
@@ -162,5 +167,11 @@ def top(
 
 
 def shuffled(count: int, key: Key[Array, ""], first: int | None = None) -> Int[Array, " first"]:
-    """The `first` entries, or all, of a random order of 0, ..., `count` - 1."""
+    """The `first` entries, or all, of a random order of 0, ..., `count` - 1.
+
+    Args:
+        count: How many entries to shuffle, as a Python integer.
+        key: One JAX random key.
+        first: How many of them to give.
+    """
     return top(jnp.zeros(count, jnp.float32), first or count, key)

@@ -13,7 +13,12 @@ _MOST_UNROLLED = 32  # XLA hands a reduction to a library, which is slow on a fe
 
 
 class Sum(NamedTuple):
-    """A running total with Kahan's compensation: plain float32 is 9% off after 10^7 terms."""
+    """A running total with Kahan's compensation: plain float32 is 9% off after 10^7 terms.
+
+    Attributes:
+        rounded: The total, rounded to float32. It is also called `value`.
+        remainder: What that rounding left out.
+    """
 
     rounded: Float[Array, "*shape"]
     remainder: Float[Array, "*shape"]
@@ -50,21 +55,33 @@ class Count(NamedTuple):
 
 
 def total(values: Num[Array, "K ..."]) -> Num[Array, "..."]:
-    """The sum over the first axis."""
+    """The sum over the first axis.
+
+    Args:
+        values: An array with arms or positions along its first axis.
+    """
     if len(values) <= _MOST_UNROLLED:
         return stored(reduce(add, values))
     return stored(jnp.sum(values, axis=0, dtype=values.dtype))
 
 
 def largest(values: Num[Array, "K ..."]) -> Num[Array, "..."]:
-    """The maximum over the first axis."""
+    """The maximum over the first axis.
+
+    Args:
+        values: An array with arms or positions along its first axis.
+    """
     if len(values) <= _MOST_UNROLLED:
         return stored(reduce(jnp.maximum, values))
     return stored(jnp.max(values, axis=0))
 
 
 def running_sum(values: Num[Array, "K ..."]) -> Num[Array, "K ..."]:
-    """The cumulative sum over the first axis, by adding shifted copies, four at a time."""
+    """The cumulative sum over the first axis, by adding shifted copies, four at a time.
+
+    Args:
+        values: An array with arms or positions along its first axis.
+    """
     count, reach = len(values), 1
     while reach < count:
         source = stored(values)

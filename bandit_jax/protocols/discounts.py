@@ -28,7 +28,11 @@ class Discounts(eqx.Module):
 
 
 class ByPosition(Discounts):
-    """Position l is reached with probability `rates[l]`, whatever is shown."""
+    """Position l is reached with probability `rates[l]`, whatever is shown.
+
+    Args:
+        rates: The chance that each position is reached.
+    """
 
     rates: Float[Array, " L"]
 
@@ -41,7 +45,12 @@ class ByPosition(Discounts):
 
 
 class ByTable(Discounts):
-    """`table[l - 2, i]` is γ_l(i). If `same_rows`, a discount depends on the arm alone."""
+    """`table[l - 2, i]` is γ_l(i). If `same_rows`, a discount depends on the arm alone.
+
+    Args:
+        table: The chance of going on from each position but the last, for each arm shown there.
+        same_rows: Whether all rows of the table are known to be equal.
+    """
 
     table: Float[Array, "L-1 K"]
     same_rows: bool = eqx.field(static=True, default=False)

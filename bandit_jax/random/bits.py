@@ -93,7 +93,12 @@ def seed_words(seed: int) -> Any:
 
 
 def run_keys(seed: int, runs: int) -> Key[Array, " runs"]:
-    """The keys that `simulate` gives to runs 0, 1, ..., for use with `rollout`."""
+    """The keys that `simulate` gives to runs 0, 1, ..., for use with `rollout`.
+
+    Args:
+        seed: The seed given to `simulate`.
+        runs: How many keys to give.
+    """
     numbers = jnp.arange(whole_number("runs", runs, 1, MAX_RUNS))
     return jax.vmap(lambda run: as_key(child(seed_words(seed), run)))(numbers)
 
@@ -109,7 +114,12 @@ def _uniform(key: Words, like: Array) -> Array:
 
 
 def uniform(key: Key[Array, ""], shape: tuple[int, ...] = ()) -> Float[Array, "*shape"]:
-    """Uniform draws on (0, 1), spaced 2^-32 apart near 0."""
+    """Uniform draws on (0, 1), spaced 2^-32 apart near 0.
+
+    Args:
+        key: One JAX random key.
+        shape: The shape of the result.
+    """
     return _uniform(words(key), jnp.zeros(math.prod(shape), bool)).reshape(shape)
 
 

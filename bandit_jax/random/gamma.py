@@ -106,6 +106,11 @@ def beta_logit(key: Key[Array, ""], a: ArrayLike, b: ArrayLike) -> Float[Array, 
 
     Rank on this: unlike the draw itself, it keeps its resolution near 0 and 1.
 
+    Args:
+        key: One JAX random key.
+        a: The first shape.
+        b: The second shape.
+
     >>> beta_logit(jax.random.key(0), jnp.ones(3), 2.0).shape
     (3,)
     """
@@ -113,11 +118,22 @@ def beta_logit(key: Key[Array, ""], a: ArrayLike, b: ArrayLike) -> Float[Array, 
 
 
 def beta(key: Key[Array, ""], a: ArrayLike, b: ArrayLike) -> Float[Array, "..."]:
-    """Beta(a, b) draws: the sigmoid of `beta_logit`."""
+    """Beta(a, b) draws: the sigmoid of `beta_logit`.
+
+    Args:
+        key: One JAX random key.
+        a: The first shape.
+        b: The second shape.
+    """
     return jax.nn.sigmoid(beta_logit(key, a, b))
 
 
 @jax.jit
 def log_gamma(key: Key[Array, ""], a: ArrayLike) -> Float[Array, "..."]:
-    """The logarithm of a Gamma(a, 1) draw for each shape. It shares `beta_logit`'s stream."""
+    """The logarithm of a Gamma(a, 1) draw for each shape. It shares `beta_logit`'s stream.
+
+    Args:
+        key: One JAX random key.
+        a: The shapes.
+    """
     return _draw(_log_gamma, key, a)

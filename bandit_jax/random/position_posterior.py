@@ -107,5 +107,11 @@ def position_posterior_logit(
 
     The prior is uniform. `clicks` is each arm's total, and `misses[l, k]` counts the shows of
     arm k at position l that had no click.
+
+    Args:
+        key: One JAX random key.
+        clicks: Each arm's clicks, over all positions.
+        misses: The shows with no click, by position and arm.
+        examination: The chance that each position is examined.
     """
     return _draw(words(key), *(jnp.asarray(x, jnp.float32) for x in (clicks, misses, examination)))

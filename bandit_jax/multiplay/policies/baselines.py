@@ -64,7 +64,11 @@ class Explorer(NamedTuple):
 
 
 class EpsilonGreedy(Policy):
-    """Shows a uniformly random slate with probability `epsilon`, and otherwise `Greedy`'s."""
+    """Shows a uniformly random slate with probability `epsilon`, and otherwise `Greedy`'s.
+
+    Args:
+        epsilon: The chance of a random slate in each round.
+    """
 
     label: ClassVar[str] = "epsilon-greedy"
     epsilon: float = parameter(0.1, PROBABILITY)

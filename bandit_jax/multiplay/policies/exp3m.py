@@ -41,6 +41,9 @@ class Exp3M(Policy):
     weight capped so that p_i ≤ 1, and the `exploration` g defaults to
     min(1, √(K ln(K / L) / ((e - 1) L T))). A click multiplies an uncapped weight by
     exp(L g / (K p_i)).
+
+    Args:
+        exploration: The share g of uniform exploration.
     """
 
     label: ClassVar[str] = "exp3.m"

@@ -28,7 +28,11 @@ class Exposure(NamedTuple):
 
 
 class PBMUCB(Policy):
-    """PBM-UCB: the index is S/M + √(N/M) √(δ / 2M), with δ = (1 + `epsilon`) ln t."""
+    """PBM-UCB: the index is S/M + √(N/M) √(δ / 2M), with δ = (1 + `epsilon`) ln t.
+
+    Args:
+        epsilon: The factor on ln t is 1 plus this.
+    """
 
     label: ClassVar[str] = "pbm-ucb"
     epsilon: float = parameter(0.0, NON_NEGATIVE)
@@ -115,6 +119,9 @@ class PBMPIE(Policy):
     After K cyclic slates, the L - 1 best estimates S/M lead. U_k is the largest q with
     Σ_l N_kl d(S_kl / N_kl, κ_l q) ≤ (1 + `epsilon`) ln T. Half the time, the last position takes
     a random non-leader whose U_k reaches the L-th estimate; otherwise it takes the L-th leader.
+
+    Args:
+        epsilon: The factor on ln T is 1 plus this.
     """
 
     label: ClassVar[str] = "pbm-pie"

@@ -45,9 +45,12 @@ class PlackettLuce(CountingPolicy):
 
 
 class SoftElim(PlackettLuce):
-    """SoftElim (Boutilier et al. 2020): p_i ∝ exp(-2 (best mean - mean_i)² N_i / `theta`²).
+    """SoftElim (Boutilier et al. 2020): p_i ∝ exp(-2 (best mean - mean_i)² N_i / θ²).
 
     With L plays, an arm's shortfall is measured from the L-th best sample mean.
+
+    Args:
+        theta: The scale θ. A larger one explores more.
     """
 
     label: ClassVar[str] = "softelim"
@@ -60,7 +63,11 @@ class SoftElim(PlackettLuce):
 
 
 class Softmax(PlackettLuce):
-    """Boltzmann exploration: p_i ∝ exp(mean_i / `temperature`)."""
+    """Boltzmann exploration: p_i ∝ exp(mean_i / `temperature`).
+
+    Args:
+        temperature: A larger one explores more.
+    """
 
     label: ClassVar[str] = "softmax"
     temperature: float = parameter(0.1)

@@ -33,8 +33,11 @@ def _peel(proven: Relation, plays: int) -> Int[Array, " K"]:
 class TopRank(Policy):
     """TopRank (Lattimore et al. 2018): shows the blocks of proven preferences, each shuffled.
 
-    Within a block, S_ij adds C_i - C_j and N_ij adds |C_i - C_j|. Arm i beats j once
+    Within a block, S_ij adds C_i - C_j and N_ij adds its size. Arm i beats j once
     S_ij ≥ √(2 N_ij ln(3.43 √N_ij / δ)). `delta` defaults to 1 / T.
+
+    Args:
+        delta: The confidence level δ of each comparison.
     """
 
     label: ClassVar[str] = "toprank"

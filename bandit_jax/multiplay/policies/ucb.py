@@ -30,7 +30,11 @@ def kl_upper_bound(counts: Counts, budget: Float[Array, ""]) -> Float[Array, " K
 
 
 class CUCB(IndexPolicy):
-    """Combinatorial UCB: the index is mean + √(`exploration` ln t / N)."""
+    """Combinatorial UCB: the index is mean + √(`exploration` ln t / N).
+
+    Args:
+        exploration: The factor on ln t in the index.
+    """
 
     label: ClassVar[str] = "cucb"
     exploration: float = parameter(1.5, NON_NEGATIVE)
@@ -40,7 +44,11 @@ class CUCB(IndexPolicy):
 
 
 class KLUCB(IndexPolicy):
-    """Multiple-play KL-UCB: the index is sup{q : N d(mean, q) ≤ `exploration` ln t}."""
+    """Multiple-play KL-UCB: the index is sup{q : N d(mean, q) ≤ `exploration` ln t}.
+
+    Args:
+        exploration: The factor on ln t in the index.
+    """
 
     label: ClassVar[str] = "kl-ucb"
     exploration: float = parameter(1.0, NON_NEGATIVE)
@@ -72,7 +80,11 @@ class IMPKLUCB(KLUCB):
 
 
 class CascadeUCB1(CUCB):
-    """`CUCB` on the positions down to the last click (Kveton et al. 2015)."""
+    """`CUCB` on the positions down to the last click (Kveton et al. 2015).
+
+    Args:
+        exploration: The factor on ln t in the index.
+    """
 
     label: ClassVar[str] = "cascade-ucb1"
 
@@ -81,7 +93,11 @@ class CascadeUCB1(CUCB):
 
 
 class CascadeKLUCB(IndexPolicy):
-    """KL-UCB on the positions down to the last click, with the budget ln t + 3 ln ln t."""
+    """KL-UCB on the positions down to the last click, with the budget ln t + 3 ln ln t.
+
+    Args:
+        exploration: The factor on the budget.
+    """
 
     label: ClassVar[str] = "cascade-kl-ucb"
     exploration: float = parameter(1.0, NON_NEGATIVE)
@@ -99,6 +115,9 @@ class DCMKLUCB(CascadeKLUCB):
 
     The rule is `CascadeKLUCB`'s, which here already learns down to the last click and puts the
     best arm where users are likeliest to stop.
+
+    Args:
+        exploration: The factor on the budget.
     """
 
     label: ClassVar[str] = "dcm-kl-ucb"
