@@ -1,5 +1,6 @@
 """Runs many tasks at once, compiling ahead, and hands back their runs as soon as they finish."""
 
+import copy
 import logging
 import threading
 from collections import defaultdict, deque
@@ -84,6 +85,12 @@ class Execution:
         self._stop.set()
         self._compiler.shutdown(wait=False, cancel_futures=True)
         self._workers.shutdown(wait=False, cancel_futures=True)
+
+    def again(self, runs: int, seed: int) -> "Execution":
+        """The same threads and identities, for other runs."""
+        other = copy.copy(self)
+        other.runs, other.seed = runs, seed
+        return other
 
     def plan(self, tasks: Sequence[Task], wanted: Sequence[Segment]) -> list[Block]:
         return plan(tasks, wanted, self.hardware, self.identify)

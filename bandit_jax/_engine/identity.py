@@ -94,7 +94,8 @@ class Identifier:
         _live_code(*parts).refresh()
         return _live_code(*parts)
 
-    def _identify(self, structure: Structure) -> Identity:
+    def _context(self, structure: Structure) -> tuple[str, bool]:
+        """A name for the package's code and JAX's settings, and whether that code is all ours."""
         codes = [self._code(*_SIMULATING, *_KEEPING)]
         kind = type(structure.build(structure.shapes))
         if is_ours(kind.__module__) and (home := kind.__module__.split(".")[1]) not in _SIMULATING:
@@ -106,13 +107,21 @@ class Identifier:
             is_plain(),
         )
         context = _named([code.digest for code in codes], settings)
-        if not any(code.reading.foreign for code in codes):
-            try:
-                _outline(structure.build(structure.shapes))
-            except _NotBuiltIn:
-                pass
-            else:
-                return _built_in(structure, context)
+        return context, not any(code.reading.foreign for code in codes)
+
+    def built_in(self, structure: Structure) -> Identity | None:
+        """The identity of a game with no user's code in it, which needs no fresh trace."""
+        context, unpatched = self._context(structure)
+        try:
+            _outline(structure.build(structure.shapes))
+        except _NotBuiltIn:
+            return None
+        return _built_in(structure, context) if unpatched else None
+
+    def _identify(self, structure: Structure) -> Identity:
+        if identity := self.built_in(structure):
+            return identity
+        context, kind = self._context(structure)[0], type(structure.build(structure.shapes))
         traced, size = _rehearsal(structure)
         text = traced.text()
         if "python_cpu_callback" in text or "python_gpu_callback" in text:

@@ -115,6 +115,16 @@ class SlateGame(RoundGame):
                 )
         return stored(slate.astype(jnp.int32)), learned
 
+    def log_prob(self, run: Run, t: Round, slate: Slate, learned: PyTree) -> Array | None:
+        """Of the draw with which `select` gave `slate` and `learned`, if the policy knows it."""
+        if not hasattr(self.policy, "log_prob"):
+            return None
+        with blaming(self.policy):
+            log_prob = self.policy.log_prob(learned, self.setting(run, t), slate)
+            if shape := jnp.shape(log_prob):
+                raise ValueError(f"log_prob returned shape {shape}, not one number")
+        return jnp.asarray(log_prob, jnp.float32)
+
     def respond(self, run: Run, t: Round, slate: Slate) -> tuple[Response, PyTree]:
         with blaming(self.env):
             answer = self.env.step(run.world, t, slate, round_key(run.keys.env, t))

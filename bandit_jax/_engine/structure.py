@@ -1,6 +1,5 @@
 """A game split into the numbers that a program takes and the structure that it is compiled for."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -50,12 +49,3 @@ def split(game: Any) -> tuple[Structure, list[Any]]:
     leaves = in_float32(leaves)
     slots = tuple(_Number(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
     return Structure(tree, slots), [leaf for leaf in leaves if eqx.is_array(leaf)]
-
-
-def holds_user_code(part: Any) -> bool:
-    """Users' code can read globals that change, so its structure does not identify its program."""
-    if isinstance(part, tuple | list):
-        return any(map(holds_user_code, part))
-    if dataclasses.is_dataclass(part) and type(part).__module__.startswith("bandit_jax."):
-        return any(holds_user_code(getattr(part, f.name)) for f in dataclasses.fields(part))
-    return not (part is None or isinstance(part, str) or eqx.is_array_like(part))

@@ -41,6 +41,16 @@ def _many(play: Play, varies: tuple[bool, ...]) -> Callable[[list[Array], Pair],
     return batch
 
 
+def widening_batch(play: Play) -> Callable[[list[Array], Pair], PyTree]:
+    """`widening`, for runs that share their numbers and whose keys lie along the first axis."""
+
+    def batch(numbers: list[Array], keys: Pair) -> PyTree:
+        shared = (False,) * len(numbers)
+        return play(shared, numbers, keys) if is_plain() else _many(play, shared)(numbers, keys)
+
+    return batch
+
+
 def widening(play: Play) -> Callable[[list[Array], Pair], PyTree]:
     """`play(varies, numbers, keys)` as a function of one run's numbers and key.
 
@@ -49,8 +59,7 @@ def widening(play: Play) -> Callable[[list[Array], Pair], PyTree]:
     """
 
     def one_run(numbers: list[Array], key: Pair) -> PyTree:
-        args, shared = (numbers, (key[0][None], key[1][None])), (False,) * len(numbers)
-        batch = play(shared, *args) if is_plain() else _many(play, shared)(*args)
+        batch = widening_batch(play)(numbers, (key[0][None], key[1][None]))
         return jax.tree.map(lambda x: x[0], batch)
 
     return one_run

@@ -7,13 +7,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.custom_derivatives import SymbolicZero
 
 from bandit_jax._engine.joining import make_game
 from bandit_jax._support.checks import MAX_HORIZON, is_traced, whole_number
+from bandit_jax._xla.derivatives import with_gradient
 from bandit_jax.exact import infinite, multiplay
 from bandit_jax.gradients.parameters import Parameter, real_parameters, values_of, with_values
 from bandit_jax.multiplay.policies.counting import IndexPolicy
+from bandit_jax.protocols import Environment
 
 _RELATIVE_STEP = 1e-4
 
@@ -63,23 +64,19 @@ def _multiplay(env: Any, policy: Any, horizon: int) -> Any:
     if not traced:
         return np.float64(value([]))
 
-    def with_derivative(primals: Any, tangents: Any) -> tuple[Any, Any]:
-        (values,), change = primals, jnp.zeros(())
-        for index, (parameter, tangent) in enumerate(zip(traced, tangents[0], strict=True)):
-            if isinstance(tangent, SymbolicZero):
-                continue
-            if parameter.owner == "policy" and isinstance(policy, IndexPolicy):
-                raise TypeError(_NO_DERIVATIVE)
-            change += jnp.sum(
-                _on_host(partial(gradient, index, parameter), tangent, values) * tangent
-            )
-        return regret(values), change
+    def gradients(values: list[Any], moving: list[int]) -> list[Any]:
+        if isinstance(policy, IndexPolicy) and any(traced[i].owner == "policy" for i in moving):
+            raise TypeError(_NO_DERIVATIVE)
+        return [_on_host(partial(gradient, i, traced[i]), values[i], values) for i in moving]
 
-    regret = jax.custom_jvp(lambda values: _on_host(value, 0.0, values))
-    regret.defjvp(with_derivative, symbolic_zeros=True)
+    regret = with_gradient(partial(_on_host, value, 0.0), gradients, _NO_SECOND)
     return regret(values_of(pair, traced))
 
 
+_NO_SECOND = (
+    "exact_regret has no second derivative, since it is computed outside JAX: take differences of "
+    "its gradient at two nearby values"
+)
 _NO_DERIVATIVE = (
     "a deterministic rule's exact regret is a step function of its parameters, so exact_regret "
     "cannot trace or differentiate it: use regret_gradient"
@@ -92,6 +89,11 @@ def exact_regret(env: Any, policy: Any, *, horizon: int) -> Any:
     Small multi-play problems are solved by dynamic programming, and may be differentiated once.
     Infinite-arms rules that never recall an arm are solved for Bernoulli losses by renewal.
 
+    Args:
+        env: `MultiPlay` or `PositionBased` with independent positions, or `InfiniteArms`.
+        policy: A built-in policy. An error lists those that are taken.
+        horizon: The number of rounds. Two arms reach about 200.
+
     >>> import bandit_jax as bj
     >>> round(float(exact_regret(bj.MultiPlay([0.6, 0.4]), bj.MPTS(), horizon=10)), 6)
     0.816373
@@ -99,7 +101,8 @@ def exact_regret(env: Any, policy: Any, *, horizon: int) -> Any:
     14.585
     """
     horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-    if not make_game(env, policy, horizon).driver.queues:
+    make_game(env, policy, horizon)
+    if isinstance(env, Environment):
         return _multiplay(env, policy, horizon)
     if is_traced(env, policy):
         raise TypeError(_NO_DERIVATIVE)

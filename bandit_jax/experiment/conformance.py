@@ -12,8 +12,8 @@ from bandit_jax._engine.faults import EXPLANATIONS, Fault
 from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.slate_game import SlateGame
 from bandit_jax._engine.structure import Structure, split
-from bandit_jax._engine.vetting import blaming
 from bandit_jax._support.limits import require_memory
+from bandit_jax.experiment.densities import density_fault
 from bandit_jax.experiment.simulation import simulate
 from bandit_jax.multiplay.environments import ClickModel, MultiPlay
 from bandit_jax.random.bits import Words, child, seed_words
@@ -44,13 +44,9 @@ def _small_models() -> list[ClickModel]:
 def _play(game: SlateGame, key: Words) -> _Trace:
     def one_round(run: Any, t: Array) -> tuple[Any, tuple[Array, Array]]:
         slate, learned = game.select(run, t)
-        log_prob = jnp.zeros(())
-        if hasattr(game.policy, "log_prob"):
-            with blaming(game.policy):
-                log_prob = jnp.asarray(game.policy.log_prob(learned, game.setting(run, t), slate))
-                if log_prob.shape:
-                    raise ValueError(f"log_prob returned shape {log_prob.shape}, not one number")
-        return game.answer(run, t, slate, learned)[0], (slate, jnp.isfinite(log_prob))
+        log_prob = game.log_prob(run, t, slate, learned)
+        is_finite = jnp.isfinite(0 if log_prob is None else log_prob)
+        return game.answer(run, t, slate, learned)[0], (slate, is_finite)
 
     rounds = jnp.arange(1, _HORIZON + 1, dtype=jnp.int32)
     run, history = jax.lax.scan(one_round, game.start(key), rounds)
@@ -114,7 +110,7 @@ def _slate_fault(game: SlateGame, env: Any) -> str | None:
                 "depends on the order in which the arms are listed: break ties at random, with "
                 "top(scores, plays, key), and take any warm-up in a random order"
             )
-    return None
+    return density_fault(game, _RUNS, _HORIZON)
 
 
 def _fault(policy: Any, env: Any) -> str | None:
@@ -136,7 +132,7 @@ def check_policy(policy: Any, env: Any = None) -> None:
     The policy plays short runs under `jit` and `vmap`, on `env` or on a few small `MultiPlay`
     models. Its choices must be valid and a function of the key alone, and its state must keep its
     form. On a click model, it must also treat arms alike in whatever order they are listed, and
-    any `log_prob` must be finite.
+    any `log_prob` must be finite, and be the density of what `select` draws.
 
     Args:
         policy: A policy, or a rule for infinitely many arms.

@@ -1,78 +1,89 @@
 """Mean regret as a pure function with an unbiased derivative."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float, Key
 
+from bandit_jax._engine.identity import Identifier
 from bandit_jax._engine.joining import make_game
-from bandit_jax._engine.rollout import rollout
-from bandit_jax._engine.structure import Structure, holds_user_code, split
+from bandit_jax._engine.structure import split
 from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, is_traced, whole_number
-from bandit_jax.gradients.bias import obstacle, on_edge
-from bandit_jax.gradients.parameters import Parameter, real_parameters, values_of, with_values
-from bandit_jax.gradients.score import score_gradients
-from bandit_jax.random.bits import Words, as_key, child, words
+from bandit_jax._xla.derivatives import captured_tracers, with_gradient
+from bandit_jax.gradients.choice import missed_outcomes
+from bandit_jax.gradients.parameters import Parameter, real_parameters, values_of
+from bandit_jax.gradients.pure import play_lanes
+from bandit_jax.gradients.scoring import Scorer, has_rounds, misses_outcomes
+from bandit_jax.random.bits import Words, words
 
-_CPU_BLOCK, _GPU_BLOCK = 512, 2**18
-_ALTERNATIVE = "Use regret_gradient, which falls back on smoothed differences"
-
-
-def in_blocks(function: Callable[[Words], Any], key: Words, runs: int, first: Any = 0) -> Any:
-    """`function` over the keys of `runs` runs, as many at a time as suit the device."""
-    blocks = -(-runs // (_CPU_BLOCK if jax.default_backend() == "cpu" else _GPU_BLOCK))
-    numbers = first + jnp.arange(blocks * -(-runs // blocks), dtype=jnp.int32).reshape(blocks, -1)
-    results = jax.lax.map(function, child(key, numbers))
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:runs], results)
-
-
-def _program(structure: Structure, varied: tuple[Parameter, ...], horizon: int, runs: int) -> Any:
-    def mean_over_runs(numbers: list[Array], key: Words) -> Any:
-        env, policy = pair = structure.build(numbers)
-
-        def block(keys: Words) -> Any:
-            if varied:
-                return score_gradients(pair, varied, keys, horizon)
-            one = lambda key: rollout(env, policy, as_key(key), horizon=horizon, record_at=horizon)  # noqa: E731
-            return jax.vmap(one)(keys).final_regret, []
-
-        return jax.tree.map(lambda x: x.mean(axis=0), in_blocks(block, key, runs))
-
-    program = jax.custom_jvp(jax.jit(mean_over_runs))
-    program.defjvp(_refuse_second_derivative)
-    return program
+_NO_SECOND = (
+    "expected_regret has no unbiased second derivative: "
+    "take differences of its gradient, or of exact_regret"
+)
+_CAPTURED = (
+    "expected_regret cannot differentiate a value that a function captures, such as the draw of "
+    "RandomInstances: it sees only the fields of the environment and the policy. Give "
+    "RandomInstances a list of environments, or hold the value in a field of your own Environment"
+)
 
 
-_cached_program = lru_cache(16)(_program)
-
-
-def _refuse_second_derivative(*_: Any) -> Any:
-    raise TypeError(
-        "expected_regret has no unbiased second derivative: "
-        "take differences of its gradient, or of exact_regret"
+def _biased(what: str, reason: str) -> TypeError:
+    return TypeError(
+        f"expected_regret has no unbiased gradient in {what}: {reason}. "
+        "Use regret_gradient, which falls back on smoothed differences"
     )
 
 
-def _check_unbiased(pair: Any, parameter: Parameter, value: Any) -> None:
-    what = f"expected_regret has no unbiased gradient in the {parameter.owner}'s {parameter.name}"
-    if reason := obstacle(pair, parameter):
-        raise TypeError(f"{what}: {reason}. {_ALTERNATIVE}")
-    edge = on_edge(pair[0], parameter, value)
-    if not is_traced(edge) and jnp.any(edge):
-        raise ValueError(f"{what} at exactly 0 or 1, where an outcome never occurs. {_ALTERNATIVE}")
+def _gradient(
+    pair: Any, varied: list[Parameter], key: Words, horizon: int, runs: int
+) -> list[Array]:
+    if not has_rounds(pair[0]):
+        reason = f"{type(pair[1]).__name__} is deterministic, so it has no score"
+        raise _biased(varied[0].name, reason)
+    scorer, values = Scorer(pair, varied, horizon), values_of(pair, varied)
+    for name, reason in scorer.obstacles.items():
+        raise _biased(name, reason)
+    plan = scorer.plan(values, runs, errors=False)
+    recorded = play_lanes(plan.game, key, horizon, plan.lanes, plan.game.size).measures["slopes"]
+    gradients = []
+    found = plan.slopes(jnp.moveaxis(recorded, 0, -1))
+    for parameter, value, slopes in zip(varied, values, found, strict=True):
+        # Away from an edge, an outcome that was not seen is only rare, and there is no bias.
+        suspect = parameter.is_on_edge(value) if parameter.has_range else value == jnp.round(value)
+        wrong = suspect & misses_outcomes(parameter, value, slopes)
+        if not is_traced(wrong) and wrong.any():
+            raise missed_outcomes(parameter)
+        gradients.append(jnp.where(wrong, jnp.nan, slopes[0].mean(axis=0)))
+    return gradients
+
+
+def _captured(env: Any, policy: Any, horizon: int) -> list[Array]:
+    """The traced values that users' functions take from outside the two arguments."""
+    structure = split(make_game(env, policy, horizon))[0]
+    if Identifier().built_in(structure):
+        return []
+    word = jax.ShapeDtypeStruct((), jnp.uint32)
+    return captured_tracers(
+        lambda numbers, key: structure.build(numbers).rehearse(key), structure.shapes, (word, word)
+    )
 
 
 def expected_regret(
     env: Any, policy: Any, key: Key[Array, ""], *, horizon: int, runs: int
 ) -> Float[Array, ""]:
-    """The mean final regret of `runs` runs, for your own `jax.grad`, `jit` and `vmap`.
+    """The mean final regret of many runs, for your own `jax.grad`, `jit` and `vmap`.
 
     Its gradient in the policy's parameters and the environment's rates is unbiased. Where none
-    exists it raises; if that shows only in a traced value, the entry concerned is NaN.
+    exists it raises; if that shows only in a traced value, the entry concerned is NaN. The
+    gradient comes from runs of its own, so the value is the same with it as without.
+
+    Args:
+        env: The environment.
+        policy: One policy.
+        key: Run i is the one that `rollout` plays with `jax.random.fold_in(key, i)`.
+        horizon: The number of rounds.
+        runs: The number of runs. The gradient rounds it up to whole groups, and to at least 64.
 
     >>> import bandit_jax as bj
     >>> env, key = bj.MultiPlay([0.6, 0.4]), jax.random.key(0)
@@ -82,30 +93,27 @@ def expected_regret(
     """
     horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
     runs = whole_number("runs", runs, 1, MAX_RUNS)
-    make_game(env, policy, horizon)
-    structure, numbers = split((env, policy))
-    build = _program if holds_user_code((env, policy)) else _cached_program
-    parameters = real_parameters(env, policy)
+    captured = _captured(env, policy, horizon)
+    parameters = {parameter.leaf: parameter for parameter in real_parameters(env, policy)}
+    leaves, tree = jax.tree.flatten((env, policy))
+    # Numbers that are known stay known, so that the game is set up as `simulate` would.
+    traced = [index for index, leaf in enumerate(leaves) if is_traced(leaf)]
 
-    @jax.custom_jvp
-    def mean_regret(values: list[Any], numbers: list[Any], key: Words) -> Array:
-        return build(structure, (), horizon, runs)(numbers, key)[0]
+    def given(inputs: list[Any]) -> tuple[Any, Words]:
+        own = dict(zip(traced, inputs, strict=False))
+        return tree.unflatten([own.get(i, x) for i, x in enumerate(leaves)]), tuple(inputs[-2:])
 
-    def with_gradient(primals: Any, tangents: Any) -> tuple[Array, Array]:
-        values, numbers, key = primals
-        moving = [not isinstance(tangent, SymbolicZero) for tangent in tangents[0]]
-        varied = tuple(p for p, moves in zip(parameters, moving, strict=True) if moves)
-        pair = with_values(structure.build(numbers), parameters, values)
-        for parameter, value in zip(varied, values_of(pair, varied), strict=True):
-            _check_unbiased(pair, parameter, value)
-        regret, gradients = build(structure, varied, horizon, runs)(split(pair)[1], key)
-        change = jnp.zeros_like(regret)
-        for parameter, gradient in zip(varied, gradients, strict=True):
-            index = parameters.index(parameter)
-            gradient = jnp.where(on_edge(pair[0], parameter, values[index]), jnp.nan, gradient)
-            change += jnp.sum(gradient * tangents[0][index]).astype(regret.dtype)
-        return regret, change
+    def value(inputs: list[Any]) -> Array:
+        pair, key = given(inputs)
+        return play_lanes(make_game(pair[0], pair[1], horizon), key, horizon, runs).regret.mean()
 
-    mean_regret.defjvp(with_gradient, symbolic_zeros=True)
-    values = values_of(structure.build(numbers), parameters)
-    return mean_regret(values, numbers, words(key))
+    def gradient(inputs: list[Any], moving: list[int]) -> list[Array]:
+        if max(moving) >= len(traced):
+            raise TypeError(_CAPTURED)
+        if any(traced[i] not in parameters for i in moving):
+            raise _biased("a whole number", "it cannot move by a little")
+        pair, key = given(inputs)
+        return _gradient(pair, [parameters[traced[i]] for i in moving], key, horizon, runs)
+
+    inputs = [*(leaves[index] for index in traced), *captured, *words(key)]
+    return with_gradient(value, gradient, _NO_SECOND)(inputs)

@@ -1,115 +1,170 @@
-"""The score-function estimator, accumulated forwards so that memory does not grow with rounds.
+"""The score-function estimator, as a game whose every lane holds a bundle of runs.
 
-One run's gradient is Σ_t (gap_t - baseline_t) ∇ ln P(everything drawn up to slate t) + ∇ gap_t.
-The baseline is the mean gap of the other runs in the same round.
+One run's gradient is Σ_t (gap_t - baseline_t) ∇ ln P(everything drawn up to round t) + ∇ gap_t.
+The baseline is the mean gap, in that round, of the other runs in its group. A group's runs meet
+the same environment and clicks, unless the clicks' own score is needed.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int, PyTree
 
-from bandit_jax._engine.faults import Fault
-from bandit_jax._engine.joining import make_game
-from bandit_jax._engine.slate_game import Run, SlateGame
-from bandit_jax._engine.structure import in_float32
-from bandit_jax._xla.batching import map_runs
-from bandit_jax.gradients.parameters import Parameter, is_real, values_of, with_values
-from bandit_jax.ops import Sum
-from bandit_jax.random.bits import Words
+from bandit_jax._engine.drivers.lockstep import RoundGame
+from bandit_jax._engine.game import Game, Record
+from bandit_jax._engine.slate_game import Keys, Run, SlateGame
+from bandit_jax._engine.structure import split
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.plain import is_plain
+from bandit_jax._xla.targets import Target
+from bandit_jax.gradients.bias import Mask, Routes
+from bandit_jax.ops import Sum, total
+from bandit_jax.protocols import Round
+from bandit_jax.random.bits import Words, child
 
-
-@jax.custom_jvp
-def _tangent_only(x: Array) -> Array:
-    """0 with the derivative of `x`, so that a log-density's value is never computed."""
-    return jnp.zeros_like(x)
-
-
-_tangent_only.defjvp(lambda primals, tangents: (jnp.zeros_like(primals[0]), tangents[0]))
+PerRun = Float[Array, " runs"]
 
 
-@jax.custom_jvp
-def _must_be_constant(x: Array) -> Array:
-    return x
+def picked(tree: PyTree, mask: Mask) -> list[Array]:
+    return [leaf for leaf, wanted in zip(jax.tree.leaves(tree), mask, strict=True) if wanted]
 
 
-@_must_be_constant.defjvp
-def _refuse(*_: Any) -> Any:
-    raise TypeError(
-        "no unbiased gradient: select rewrites a part of the state that depends on the parameter. "
-        "Move that step to update, or use regret_gradient(method='differences')"
-    )
+def replaced(tree: PyTree, mask: Mask, values: Sequence[Array]) -> PyTree:
+    """`tree`, with `values` in the places that `mask` marks."""
+    supply, (leaves, form) = iter(values), jax.tree.flatten(tree)
+    return form.unflatten([next(supply) if m else x for x, m in zip(leaves, mask, strict=True)])
 
 
-def _held(tree: Any) -> Any:
+def _held(tree: PyTree) -> PyTree:
     return jax.tree.map(lambda x: lax.stop_gradient(x) if eqx.is_inexact_array(x) else x, tree)
 
 
-def _scored_round(game: SlateGame, run: Run, t: Array) -> tuple[Run, Array, Array, Array]:
-    """The round, its gap, and the scores of its slate and of its clicks."""
-    fixed = _held(run)
-    slate, selected = _held(game).select(fixed, t)
-
-    def revived(live: Any, held: Any, new: Any) -> Any:
-        """What `select` stores is its draw, and stays fixed. The rest keeps its derivative."""
-        if new is not held and is_real(live):
-            _must_be_constant(live)
-        return live if new is held else new
-
-    selected = jax.tree.map(revived, run.learned, fixed.learned, selected)
-    slate_score = jnp.float32(0)
-    if hasattr(game.policy, "log_prob"):
-        slate_score = jnp.float32(game.policy.log_prob(selected, game.setting(run, t), slate))
-    run, (_, _, response) = game.answer(run, t, slate, selected)
-    return (
-        run,
-        response.gap,
-        slate_score,
-        jnp.float32(0 if response.log_prob is None else response.log_prob),
-    )
+def _each_run(function: Callable[..., PyTree], *args: PyTree) -> PyTree:
+    return (Target.PLAIN if is_plain() else Target.CPU).map_runs(function, *args)
 
 
-def _surrogate(game: Any, keys: Words, horizon: int) -> tuple[Array, Array]:
-    """For each run, a number whose derivative is the estimator, and the regret."""
-    count = len(keys[0])
+class ScoreGame(Game):
+    """`policy` is the whole game that each of a lane's `size` runs plays, in groups of `group`.
 
-    def one_round(t: Array, carry: Any) -> Any:
-        runs, score, objective = carry
-        runs, gap, slate_score, click_score = map_runs(
-            lambda run: _scored_round(game, run, jnp.int32(t)), runs
-        )
-        gap = lax.stop_gradient(gap)
-        advantage = gap - (gap.sum() - gap) / max(count - 1, 1)
-        score += _tangent_only(slate_score)
-        return runs, score + _tangent_only(click_score), objective.plus(advantage * score)
+    A lane records its mean regret, and as `slopes` its mean gradient. If it `audits`, a second row
+    has its mean score, which is 0 on average wherever `log_prob` is a density.
+    """
 
-    start = jax.vmap(game.start, 0, -1)(keys), jnp.zeros(count, jnp.float32), Sum.zeros(count)
-    runs, _, objective = lax.fori_loop(1, horizon + 1, one_round, start)
-    ok = jax.vmap(game.fault, -1)(runs) == Fault.NONE
-    poison = jnp.where(ok, jnp.float32(1), jnp.nan)
-    return poison * (runs.regret.value + objective.value), poison * runs.regret.value
+    policy: SlateGame
+    routes: Routes = eqx.field(static=True)
+    size: int = eqx.field(static=True)
+    group: int = eqx.field(static=True)
+    audits: bool = eqx.field(static=True)
+
+    @property
+    def width(self) -> int:
+        return self.policy.width * self.size
+
+    @property
+    def moving(self) -> list[Array]:
+        """The numbers of the game that depend on the parameters."""
+        return picked(split(self.policy)[1], self.routes.numbers)
+
+    def _game(self, moving: list[Array]) -> SlateGame:
+        structure, numbers = split(self.policy)
+        return structure.build(replaced(numbers, self.routes.numbers, moving))
+
+    def begin(self, moving: list[Array], key: Words) -> tuple[list[Array], Run]:
+        """The runs before round 1, after those of their leaves that have a derivative."""
+
+        def one_run(number: Int[Array, ""]) -> Run:
+            own = Keys.of(child(key, len(Keys._fields) + number))
+            if not self.routes.scores_env:
+                first = Keys.of(child(key, len(Keys._fields) + number - number % self.group))
+                own = own._replace(env=first.env, env_setup=first.env_setup)
+            return self._game(moving).start_from(own)
+
+        runs = _each_run(one_run, jnp.arange(self.size, dtype=jnp.int32))
+        return picked(runs, self.routes.run), runs
+
+    def _scored_round(self, game: SlateGame, run: Run, t: Round) -> tuple[Run, Array, Array]:
+        routes, score = self.routes, jnp.float32(0)
+        slate, selected = _held(game).select(_held(run), t)
+        with_slopes = game.select(run, t)[1] if routes.select_moves else run.learned
+        selected = replaced(selected, routes.selected, picked(with_slopes, routes.selected))
+        if routes.scores_policy:
+            score += game.log_prob(run, t, slate, selected)
+        response, world = game.respond(run, t, slate)
+        if routes.scores_env:
+            score += jnp.float32(response.log_prob)
+        feedback = response.feedback
+        feedback = replaced(_held(feedback), routes.feedback, picked(feedback, routes.feedback))
+        run, _ = game.learn(run, t, slate, selected, response._replace(feedback=feedback), world)
+        return run, score, jnp.float32(response.gap)
+
+    def step(
+        self, moving: list[Array], live: list[Array], runs: Run, t: Round
+    ) -> tuple[tuple[list[Array], PerRun, PerRun], Run]:
+        """One round: its live leaves, scores and gaps, which have derivatives, and the runs."""
+        game, runs = self._game(moving), replaced(runs, self.routes.run, live)
+        runs, score, gap = _each_run(lambda run: self._scored_round(game, run, t), runs)
+        return (picked(runs, self.routes.run), score, gap), runs
+
+    def advantage(self, gap: PerRun) -> PerRun:
+        """Each run's gap, less the mean of the others in its group."""
+        gaps = stored(gap).reshape(-1, self.group)
+        excess = self.group * gaps - total(gaps.T)[:, None]
+        return excess.ravel() / (self.group - 1)
+
+    def result(self, runs: Run, slopes: Float[Array, "rows entries"]) -> Record:
+        return Record(runs.regret.value.mean(), {"slopes": slopes / self.size})
+
+    def fault(self, run: Any) -> Int[Array, ""]:
+        return _each_run(self.policy.fault, run).max()
+
+    def totals(self, run: PyTree) -> dict[str, Array]:
+        return {}
 
 
-def score_gradients(
-    pair: Any, parameters: Sequence[Parameter], keys: Words, horizon: int
-) -> tuple[Float[Array, " runs"], list[Float[Array, "runs ..."]]]:
-    """Each run's regret, and its gradient in each of `parameters` of the pair (env, policy)."""
+class Carried(NamedTuple):
+    """`live` has the derivatives of the runs' live leaves. All but `runs` have a row an entry."""
 
-    def surrogate(values: list[Array]) -> tuple[Array, Array]:
-        # A discount of 1 can only fall, so any kink there is read from below.
-        values = [
-            x - jnp.where(x == 1, 2.0**-24, 0).astype(x.dtype) if p.owner == "env" else x
-            for p, x in zip(parameters, values, strict=True)
-        ]
-        env, policy = with_values(pair, parameters, values)
-        game = make_game(env, policy, horizon)
-        game = jax.tree.map(lambda x: jnp.asarray(x) if eqx.is_array(x) else x, in_float32(game))
-        return _surrogate(game, keys, horizon)
+    runs: Run
+    live: list[Array]
+    score: Float[Array, "entries runs"]
+    gradient: Sum
 
-    values = [jnp.asarray(value, jnp.float32) for value in values_of(pair, parameters)]
-    gradients, regret = jax.jacfwd(surrogate, has_aux=True)(values)
-    return regret, gradients
+
+class Forwards(ScoreGame, RoundGame):
+    """Carries derivatives along with the runs: no history is kept, and time grows with the entries.
+
+    `tangents` has the derivative of each of the `moving` numbers, with a row for each entry.
+    """
+
+    tangents: list[Array]
+    entries: int = eqx.field(static=True)
+
+    def start(self, key: Words) -> Carried:
+        def along(tangents: list[Array]) -> PyTree:
+            return jax.jvp(lambda x: self.begin(x, key), (self.moving,), (tangents,), has_aux=True)
+
+        _, live, runs = jax.vmap(along, 0, (None, 0, None), axis_size=self.entries)(self.tangents)
+        none = Sum.zeros(self.entries, self.size)
+        return Carried(runs, live, none.value, none)
+
+    def play(self, run: Carried, t: Round) -> tuple[Carried, None]:
+        def along(*tangents: list[Array]) -> PyTree:
+            at = self.moving, picked(run.runs, self.routes.run)
+            return jax.jvp(lambda *x: self.step(*x, run.runs, t), at, tangents, has_aux=True)
+
+        each = jax.vmap(along, 0, (None, 0, None), axis_size=self.entries)
+        (*_, gap), (live, score, in_gap), runs = each(self.tangents, run.live)
+        score += run.score
+        return Carried(
+            runs, live, score, run.gradient.plus(self.advantage(gap) * score + in_gap)
+        ), None
+
+    def record(self, run: Carried, moment: None, t: Round) -> Record:
+        return self.result(run.runs, jnp.stack([run.gradient.value, run.score]).sum(axis=-1))
+
+    def fault(self, run: Carried) -> Int[Array, ""]:
+        return super().fault(run.runs)

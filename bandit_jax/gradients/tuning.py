@@ -1,24 +1,29 @@
 """Gradient descent on regret, with any optax optimiser."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
+from bandit_jax._engine.execution import Execution
 from bandit_jax._engine.joining import make_game
 from bandit_jax._support.checks import MAX_HORIZON, MAX_RUNS, whole_number
 from bandit_jax.experiment.progress import progress_bar
+from bandit_jax.gradients.choice import Estimator, Method
 from bandit_jax.gradients.descent import Descent, Step, last_quarter, starting_points
-from bandit_jax.gradients.estimates import Estimator, Method, final_regrets
 from bandit_jax.gradients.parameters import (
     Parameter,
     chosen_parameters,
     filled_in,
+    from_unbounded,
     to_unbounded,
     values_of,
     with_values,
 )
+from bandit_jax.gradients.sampling import Sampler
+from bandit_jax.gradients.scoring import has_rounds
 from bandit_jax.multiplay.random_instances import RandomInstances
 from bandit_jax.results.result import Comparison
 from bandit_jax.results.statistics import interval, standard_error
@@ -33,17 +38,35 @@ _FRESH_RUNS_PER_RUN = 4
 
 
 class Tuned(NamedTuple):
-    """`before` and `after` are mean regrets on fresh seeds, and `gain` is their paired difference
-    with its 95% interval. `curve` has each step's regret and parameters."""
+    """What `tune` found.
+
+    Attributes:
+        policy: The tuned policy.
+        before: The mean regret of the policy given, on runs that tuning did not use.
+        after: That of the tuned policy, on the same runs.
+        gain: Their paired difference, with its 95% interval.
+        curve: A DataFrame of each step's regret and parameters.
+        methods: The method that served each parameter, by name: "score" or "differences".
+    """
 
     policy: Any
     before: float
     after: float
     gain: Comparison
     curve: "pandas.DataFrame"
+    methods: dict[str, str]
+
+    @property
+    def smoothed(self) -> bool:
+        """Whether any slope was an average over a span of values, as differences give."""
+        return "differences" in self.methods.values()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The learning curve."""
+        """Draw the learning curve.
+
+        Args:
+            ax: The axes to draw on. The default is a new figure.
+        """
         import matplotlib.pyplot as plt
 
         from bandit_jax.results.figures.canvas import avoid_type_3_fonts
@@ -69,9 +92,10 @@ def _curve(path: list[Step], varied: list[Parameter]) -> "pandas.DataFrame":
     columns = {"regret": [step.regret for step in path]}
     names = [p.name for p, x in zip(varied, path[0].values, strict=True) for _ in np.ravel(x)]
     values = np.array([np.concatenate(list(map(np.ravel, step.values))) for step in path])
-    for i, name in enumerate(names):
-        title = name if names.count(name) == 1 else f"{name}[{names[:i].count(name)}]"
-        columns[title] = values[:, i].tolist()
+    sizes, seen = Counter(names), Counter[str]()
+    for name, column in zip(names, values.T, strict=True):
+        columns[name if sizes[name] == 1 else f"{name}[{seen[name]}]"] = column.tolist()
+        seen[name] += 1
     return pandas.DataFrame(columns).rename_axis("step")
 
 
@@ -91,61 +115,82 @@ def tune(
 ) -> Tuned:
     """Lower a policy's mean regret at `horizon` by descending `regret_gradient`.
 
-    `env` is an environment, a list of them, or a function from a key to a click model. The
-    `optimizer`, by default `optax.adam(0.05)`, works on the logarithm or logit of each parameter,
-    which keeps it in range. Each step uses `runs` new runs in all. The policy returned averages
-    the last quarter of the steps.
+    The policy returned averages the last quarter of the steps.
 
-    A deterministic rule's regret can have several valleys. So it first takes `scouting` steps, by
-    default a fifth of `steps`, from the policy given and from a point on each side of each
-    parameter, and goes on from the best. Other policies scout only on request.
+    Args:
+        env: An environment, a list of them, or a function from a key to one.
+        policy: The policy to start from.
+        horizon: The number of rounds at which regret is judged.
+        optimizer: Any optax optimiser; by default `optax.adam(0.05)`. It works on the logarithm or
+            logit of each parameter that has a range, which keeps the parameter inside it.
+        steps: The number of the optimiser's steps.
+        scouting: A deterministic rule's regret can have several valleys. So it first takes this
+            many steps from the policy given and from a point on each side of each parameter, and
+            goes on from the best. The default is a fifth of `steps` if the score is biased in any
+            parameter or `method` is "differences", and otherwise 0.
+        runs: The number of new runs in each step, over all of the environments. The default falls
+            as a run gets longer, from 16,384 to 256.
+        seed: It fixes the result, and the choice of method.
+        parameters: The names of the fields to tune. The default is every real number.
+        method: "score" or "differences", as in `regret_gradient`. By default it is chosen once,
+            at the start.
+        progress: Forces the progress bar on or off.
     """
     import optax
 
     horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
     steps, family = whole_number("steps", steps, 1, 10**6), _family(env)
+    seed = whole_number("seed", seed, 0, 2**64 - 1)
     games = [make_game(member, policy, horizon) for member in family]
     if runs is None:
-        cost = horizon**0.5 * 32 if games[0].driver.queues else horizon * games[0].width
+        cost = horizon * games[0].width if has_rounds(family[0]) else horizon**0.5 * 32
         runs = int(np.clip(_ARM_ROUNDS_PER_STEP // cost, *_RUNS_PER_STEP))
     runs = max(whole_number("runs", runs, 2, MAX_RUNS) // len(family), 2)
 
     start = filled_in(family[0], policy, horizon)
     varied = chosen_parameters(None, start, "policy", parameters)
+    pairs = zip(values_of((None, start), varied), varied, strict=True)
+    point: Any = [np.float32(to_unbounded(value, p.allowed)) for value, p in pairs]
+    inside = [from_unbounded(x, p.allowed)[0] for x, p in zip(point, varied, strict=True)]
+    start = with_values((None, start), varied, inside)[1]
     estimators = [
-        Estimator(
-            (m, start), chosen_parameters(m, start, "policy", parameters), horizon, runs, method
-        )
+        Estimator((m, start), chosen_parameters(m, start, "policy", parameters), horizon, method)
         for m in family
     ]
     if scouting is None:
-        scouting = steps // 5 if "differences" in estimators[0].methods.values() else 0
+        scouting = steps // 5 if estimators[0].obstacles else 0
     scouting = whole_number("scouting", scouting, 0, 10**6)
     # Every step and member has runs of its own, and the last row is kept for the verdict.
-    entropy = np.random.SeedSequence(whole_number("seed", seed, 0, 2**64 - 1))
-    seeds = entropy.generate_state((scouting + steps + 1) * len(family), np.uint64)
+    seeds = np.random.SeedSequence(seed).generate_state((scouting + steps + 3) * len(family), "u8")
     seeds = seeds.reshape(-1, len(family))
 
-    pairs = zip(values_of((None, start), varied), varied, strict=True)
-    point: Any = [np.float32(to_unbounded(value, p.allowed)) for value, p in pairs]
-    origins, path = list(starting_points(point)) if scouting else [], []
-    with progress_bar("tuning", scouting * len(origins) + steps, progress) as advance:
-        descent = Descent(estimators, optimizer or optax.adam(0.05), advance)
+    movable = [p.has_range or p not in estimators[0].scored for p in estimators[0].parameters]
+    origins, path = list(starting_points(point, movable)) if scouting else [], []
+    work = scouting * len(origins) + steps
+    with Execution(runs, seed) as execution, progress_bar("tuning", work, progress) as advance:
+        sampler = Sampler(execution, horizon, runs, seed)
+        estimators[0].choose(sampler, values_move=True)
+        methods = estimators[0].methods
+        for estimator in estimators:
+            estimator.give_up([name for name, way in methods.items() if way == "differences"])
+            methods |= dict.fromkeys(estimator.obstacles, "differences")
+        descent = Descent(estimators, sampler, optimizer or optax.adam(0.05), advance)
         if scouting:
-            trials = [descent.path(origin, seeds[:scouting]) for origin in origins]
+            trials = [descent.path(origin, seeds[: scouting + 1]) for origin in origins]
             path = min(trials, key=lambda trial: sum(s.regret for s in last_quarter(trial)))
             point = path[-1].reached
-        path += descent.path(point, seeds[scouting:-1])
+        path += descent.path(point, seeds[scouting + 1 : -1], is_trusted=bool(scouting))
 
-    settled = [step.reached for step in last_quarter(path[scouting:])]
-    average = jax.tree.map(lambda *x: np.mean(x, axis=0), *settled)
-    tuned = with_values((None, start), varied, next(descent.bounded(average)))[1]
-    fresh = list(zip(family, seeds[-1].tolist(), strict=True))
-    before, after = (
-        np.array([final_regrets((m, p), horizon, runs * _FRESH_RUNS_PER_RUN, s) for m, s in fresh])
-        for p in (policy, tuned)
-    )
-    gains = (before - after).mean(axis=0)
-    mean, stderr = float(gains.mean()), float(standard_error(gains))
-    gain = Comparison(mean, stderr, *map(float, interval(mean, stderr, len(gains))))
-    return Tuned(tuned, float(before.mean()), float(after.mean()), gain, _curve(path, varied))
+        settled = [step.reached for step in last_quarter(path[scouting:])]
+        average = jax.tree.map(lambda *x: np.mean(x, axis=0), *settled)
+        tuned = with_values((None, start), varied, next(descent.bounded(average)))[1]
+        fresh = sampler._replace(runs=runs * _FRESH_RUNS_PER_RUN)
+        verdicts = [
+            fresh._replace(seed=own).regrets([(member, policy), (member, tuned)])
+            for member, own in zip(family, seeds[-1].tolist(), strict=True)
+        ]
+    before, after = np.mean(verdicts, axis=0)
+    mean, stderr = float(np.mean(before - after)), float(standard_error(before - after))
+    gain = Comparison(mean, stderr, *map(float, interval(mean, stderr, len(after))))
+    curve = _curve(path, varied)
+    return Tuned(tuned, float(before.mean()), float(after.mean()), gain, curve, methods)

@@ -60,3 +60,8 @@ def test_infinite_arms(prior, rule, horizon, regret):
 def test_what_is_out_of_reach_is_refused(env, policy, horizon):
     with pytest.raises(ValueError, match="use simulate"):
         bj.exact_regret(env, policy, horizon=horizon)
+
+
+def test_a_second_derivative_is_refused_with_advice():
+    with pytest.raises(TypeError, match=r"no second derivative.*differences of its gradient"):
+        jax.hessian(lambda a: bj.exact_regret(TWO, bj.MPTS(prior=(a, a)), horizon=5))(1.0)

@@ -147,13 +147,9 @@ class IMPTS(Thompson):
 
     label: ClassVar[str] = "imp-ts"
 
-    def unscored(self, setting: Setting) -> tuple[str, ...]:
-        """The prior also ranks the leaders, which `log_prob` does not see."""
-        return ("prior",) if setting.plays > 1 else ()
-
     def slate(self, state: Posterior, setting: Setting, key: RoundKey) -> Slate:
-        a, b = self.shapes(state)
-        odds = a / b  # these rank as the posterior means do
+        (a, b), (clicks, misses) = self.prior, state.evidence
+        odds = (a + clicks) / (b + misses)  # these rank as the posterior means do
         return setting.place(
             leaders_then_explorer(odds, state.theta, setting.plays, key, scores_can_tie=False)
         )
