@@ -82,7 +82,8 @@ def _batched(
 def _apply(operation: Operation, values: list[_Value], count: int, for_cpu: bool) -> list[_Value]:
     equation, primitive = operation.equation, operation.equation.primitive
     bind = partial(primitive.bind, **primitive.get_bind_params(equation.params))
-    if operation.is_elementwise and for_cpu:
+    # Adding 0 would change the bits of a float that is only a key's word: a denormal, or a NaN.
+    if operation.is_elementwise and for_cpu and operation.name != "bitcast_convert_type":
         values = [value.loaded() for value in values]
     if operation.batched:
         out = _batched(operation, values, bind, count)
