@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Key
 
 from bandit_jax._support.checks import MAX_HORIZON, Range, array_library, is_traced, real_array
+from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.tracing import Traced
 from bandit_jax.multiplay import relay
 from bandit_jax.multiplay.relay import Models, Relay, Relayed, Stack
@@ -23,6 +24,11 @@ _RECORDED_AT_A_CHANGE = 16
 
 def _evenly_spaced(horizon: int) -> Int[np.ndarray, " n"]:
     return np.ceil(np.arange(1, _EVENLY_RECORDED + 1) * horizon / _EVENLY_RECORDED).astype(int)
+
+
+def _in_memory(model: Environment) -> Environment:
+    """So that a round's model is worked out once, and not again for every run."""
+    return jax.tree.map(lambda leaf: stored(leaf) if eqx.is_array(leaf) else leaf, model)
 
 
 def _change_points(at: Any, pieces: int) -> Int[Array | np.ndarray, " n"]:
@@ -87,7 +93,7 @@ class Piecewise(Relay):
         return Relayed(None, Stack.of(self.envs).pick(jnp.int32(0)).init(key))
 
     def model(self, state: Relayed, t: Round) -> Environment:
-        return Stack.of(self.envs).pick(jnp.sum(t >= self.at, dtype=jnp.int32))
+        return _in_memory(Stack.of(self.envs).pick(jnp.sum(t >= self.at, dtype=jnp.int32)))
 
     def in_range(self, state: Relayed) -> Bool[ArrayLike, ""]:
         in_order = (jnp.diff(jnp.asarray(self.at), prepend=1) > 0).all()
@@ -152,7 +158,7 @@ class Changing(Relay):
         return Relayed(jnp.array(True), relay.ready(self._at(jnp.int32(1))).init(key))
 
     def model(self, state: Relayed, t: Round) -> Environment:
-        return relay.ready(self._at(t))
+        return _in_memory(relay.ready(self._at(t)))
 
     def step(
         self, state: Relayed, t: Round, slate: Slate, key: RoundKey

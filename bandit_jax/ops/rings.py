@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int, PyTree
 
+from bandit_jax._xla.barriers import stored
+
 
 class Ring(NamedTuple):
     """Keeps a pytree from each of the last few rounds, at a cost that does not grow with them.
@@ -39,5 +41,5 @@ class Ring(NamedTuple):
             return lax.dynamic_index_in_dim(slots, jnp.uint32(t + 1) % len(slots), keepdims=False)
 
         # Reading after writing, from a spare slot, lets the compiler write in place.
-        slots = jax.tree.map(written, self.slots, value)
-        return Ring(slots), jax.tree.map(oldest, slots)
+        slots = jax.tree.map(written, self.slots, stored(value))
+        return Ring(slots), stored(jax.tree.map(oldest, slots))
