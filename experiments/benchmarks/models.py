@@ -26,7 +26,7 @@ def arms(shift=0, **options):
 
 
 GAUSSIAN, BETA = arms(rewards=bj.rewards.Gaussian(0.5)), arms(rewards=bj.rewards.Beta(3.0))
-PIECEWISE = bj.Piecewise([arms(shift) for shift in (0, 3, 6, 1)], at=[501, 1001, 1501])
+PIECEWISE = bj.Piecewise([arms(shift) for shift in (0, 3, 6, 1)], at=[1001, 3001, 6001])
 CASES = {
     "Bernoulli rewards": (arms(), [bj.IMPKLUCB()]),
     "Gaussian rewards": (GAUSSIAN, [bj.GaussianTS(0.5), bj.CUCB()]),
@@ -43,10 +43,10 @@ CASES = {
 }
 
 
-def models(horizon=2000, runs=2048):
+def models(horizon=10_000, runs=2048):
     heading(f"Rewards, change and late feedback: a round of a run; K = 9, L = 3, {runs:,} runs")
     for name, (env, policies) in CASES.items():
-        rounds, few = default_rounds(env, horizon), max(runs // 8, 1)
+        rounds, few = default_rounds(env, horizon), max(runs // 16, 1)
         for policy in policies:
 
             def loop(runs=few, env=env, policy=policy, rounds=rounds):
