@@ -78,25 +78,48 @@ def kl_index(p, entropy, allowance, start):
 
 
 @inline
-def position_posterior(clicks, misses, kappa, arm, rng):
-    """Rejection from the gamma law that a tangent at the estimate puts above the posterior."""
-    s, exposure, rate = 0.0, 0.0, 0.0
+def log_chance_of_misses(misses, kappa, arm, theta):
+    total = 0.0
     for place in range(len(kappa)):
-        s += clicks[place, arm]
-        exposure += kappa[place] * (clicks[place, arm] + misses[place, arm])
-    touch = (s + 1) / (max(exposure, s) + 2)
-    for place in range(len(kappa)):
-        rate += misses[place, arm] * kappa[place] / (1 - kappa[place] * touch)
-    few_misses = rate < 1 + s / 2  # then θ^s alone is the better envelope
+        if misses[place, arm]:
+            total += misses[place, arm] * log(1 - kappa[place] * theta)
+    return total
+
+
+@inline
+def place_tangent(s, misses, kappa, kept, arm):
+    """Keep the point, slope and height of a tangent to `log_chance_of_misses`, near the mode."""
+    touch, highest = kept[arm, 0], (s + 1) / (s + 2)
     while True:
-        theta = rng.random() ** (1 / (s + 1)) if few_misses else rng.standard_gamma(s + 1) / rate
+        touch, rate, curvature = min(touch, highest), 0.0, 0.0
+        for place in range(len(kappa)):
+            each = kappa[place] / (1 - kappa[place] * touch)
+            rate += misses[place, arm] * each
+            curvature += misses[place, arm] * each * each
+        excess = rate * touch - s - 1
+        if excess * excess < 0.1 * (s + 1) or (excess < 0 and touch == highest):
+            break
+        touch -= excess / (rate + touch * curvature + 1e-9)
+    kept[arm, 0], kept[arm, 1] = touch, rate
+    kept[arm, 2] = log_chance_of_misses(misses, kappa, arm, touch)
+
+
+@inline
+def position_posterior(s, misses, kappa, kept, arm, rng):
+    """Rejection from the gamma density that the tangent puts above the posterior.
+
+    Where the posterior still rises at 1, the tangent in ln θ gives a better envelope: a power.
+    """
+    touch, rate, height = kept[arm, 0], kept[arm, 1], kept[arm, 2]
+    power = s + 1 - rate * touch
+    rises = power > 0.5 * sqrt(s + 1)
+    while True:
+        theta = rng.random() ** (1 / power) if rises else rng.standard_gamma(s + 1) / rate
         if theta < 1:
-            log_ratio = 0.0 if few_misses else rate * (theta - touch)
-            for place in range(len(kappa)):
-                base = 1.0 if few_misses else 1 - kappa[place] * touch
-                if misses[place, arm]:
-                    log_ratio += misses[place, arm] * log((1 - kappa[place] * theta) / base)
-            if -rng.standard_exponential() < log_ratio:
+            tangent = height - rate * (touch * log(theta / touch) if rises else theta - touch)
+            if tangent - rng.standard_exponential() < log_chance_of_misses(
+                misses, kappa, arm, theta
+            ):
                 return theta
 
 
@@ -226,7 +249,9 @@ def compiled_loop(policy, cascade):
                     slate[place] = ranked[place]
             elif pbm_ts:
                 for i in range(arms):
-                    offer(slate, best, i, position_posterior(hits, misses, rates, i, rng))
+                    offer(
+                        slate, best, i, position_posterior(clicks[i], misses, rates, kept, i, rng)
+                    )
             elif pbm_pie and t <= arms:
                 for place in range(plays):
                     slate[place] = order[(t + place) % arms]
@@ -291,6 +316,8 @@ def compiled_loop(policy, cascade):
                 if pbm_ts or pbm_pie:
                     hits[place, arm] += got[place]
                     misses[place, arm] += 1 - got[place]
+                if pbm_ts:
+                    place_tangent(clicks[arm], misses, rates, kept, arm)
                 if exp3m and got[place] and weights[arm] < cap:
                     weights[arm] *= exp(plays * g / (arms * scratch[arm]))
                 if toprank and got[place]:
@@ -332,9 +359,11 @@ def compiled_loop(policy, cascade):
             order = np.argsort(rng.random(arms)) if exp3m or pbm_pie else np.arange(arms)
             by_arm = zeros[0], zeros[1], zeros[2], zeros[3], np.ones(arms), order, order * 0
             counts, wins = np.zeros((2, plays, arms)), np.zeros((pairs, pairs))
-            # For each arm: two constants of its sampler or index, and its estimate.
+            # For each arm: the constants of its sampler or index, or (the last) its estimate.
             kept = np.full((arms, 3), 6**-0.5)
             kept[:, 2] = 0.5 if improved else 0.0
+            if pbm_ts:
+                kept[:, 1] = 0.0
             tables = counts[0], counts[1], wins, wins > 0, kept
             play(means, rates, optimum, record_at, out[run], rng, slates, by_arm, tables)
         return out
