@@ -164,6 +164,7 @@ def test_policy_parameters():
         (f"{RUN} --change 50:0.1,0.2", "arms"),
         (f"{RUN} --hide-examination", "does not go with --means"),
         ("run --prior sine --policy cbt:delay=3", "'delay=3'"),
+        (f"{RUN} --measure speed", "best_set"),
         ("plot absent.nc", "absent.nc"),
     ],
 )
@@ -239,6 +240,18 @@ def test_policies_from_a_file(call, tmp_path):
     assert "no 'Never': it defines Always, worst" in call(f"{line} --policy mine.py:Never")[2]
     (tmp_path / "mine.py").write_text(OWN.replace("Always(2)", "Alwais(2)"))
     assert "mine.py, line 17: NameError" in call(f"{line} --policy mine.py:Always")[2]
+
+
+def test_run_with_measures_and_a_store(call, tmp_path):
+    (tmp_path / "mine.py").write_text("def clock(step):\n    return step.t\n")
+    line = f"run {MEANS} --policy oracle --horizon 10 --runs 2 --record-at 4,10 --store cells"
+    assert call(f"{line} --measure best-set mine.py:clock")[::2] == (0, "")
+    data = bj.load("cells").data.isel(policy=0)
+    assert (data.best_set_mean.values.tolist(), data.clock_mean.values.tolist()) == (
+        [1, 1],
+        [4, 10],
+    )
+    assert call("plot cells --kind clock")[::2] == (0, "")
 
 
 def test_a_grid_of_priors(call):

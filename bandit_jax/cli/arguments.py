@@ -97,6 +97,8 @@ def _add_experiment(parser: argparse.ArgumentParser, name: str) -> Any:
     add("--runs", type=number, default=1000, help="independent runs (%(default)s)")
     add("--seed", type=number, default=0, help="(%(default)s)")
     add("--record-at", type=numbers, metavar="T,T,...", help="rounds (about 100, log-spaced)")
+    add("--measure", **_MANY, metavar="NAME", help="best_set, best_slate, reward or FILE.py:NAME")
+    add("--store", type=path, metavar="DIR", help="keep finished runs here, and resume from them")
     add("--keep-runs", action="store_true", help="save every run's curve")
     add("--out", type=path, default="results", metavar="DIR", help="(%(default)s)")
     add("--name", default=name, help="of the files, numbered if taken (%(default)s)")
@@ -105,7 +107,7 @@ def _add_experiment(parser: argparse.ArgumentParser, name: str) -> Any:
 
 def _add_plot(parser: argparse.ArgumentParser) -> None:
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
-    add("result", type=path, help="a .nc file, or a sweep's store")
+    add("result", type=path, help="a .nc file, or a store")
     add("--kind", help="curve, final, heatmap, ratio, spread, pulls, or a measure's name")
     add("--x", "-x", metavar="NAME", help="the grid name along the horizontal axis")
     add("--y", "-y", metavar="NAME", help="the grid name up a heat map")
@@ -152,7 +154,6 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="NAME=V,V,...",
         help="K, L, discount, stop, rewards, prior, losses, horizon, or a policy's parameter",
     )
-    add("--store", type=path, metavar="DIR", help="keep finished cells here, and resume from them")
     _add_plot(command("plot", "Draw a saved result."))
     add = command("policies", "List the policies, with their parameters and defaults.").add_argument
     add("labels", nargs="*", metavar="LABEL", help="describe these in full; FILE.py:NAME works too")

@@ -8,15 +8,31 @@ from bandit_jax.cli.listing import in_full, overview
 from bandit_jax.cli.outputs import require_writable, save_plot, save_result
 from bandit_jax.cli.policies import choose_policies
 from bandit_jax.cli.problems import GRID_OPTIONS, Problem, given
+from bandit_jax.cli.user_files import UserFiles
 from bandit_jax.cli.values import axis, number
 
 _DEFAULT_HORIZON = 10_000
+_MEASURES = ("best_set", "best_slate", "reward")
 _DRAWING = ("kind", "x", "y", "hue", "band", "bound", "logx", "logy", "figsize")
 
 
-def _settings(args: Namespace, grid: dict[str, Any]) -> dict[str, Any]:
-    names = ("horizon", "runs", "seed", "record_at", "keep_runs")
+def _measure(text: str, files: UserFiles) -> tuple[str, Any]:
+    if (found := files.find(text)) and not found.rest:
+        return found.name, found.value
+    if (name := text.replace("-", "_")) not in _MEASURES:
+        raise ValueError(
+            f"--measure is {text!r}, but must be {', '.join(_MEASURES)} or FILE.py:NAME"
+        )
+    return name, getattr(bj.measures, name)
+
+
+def _settings(args: Namespace, grid: dict[str, Any], files: UserFiles) -> dict[str, Any]:
+    names = ("horizon", "runs", "seed", "record_at", "keep_runs", "store")
     settings = {name: getattr(args, name) for name in names}
+    if args.measure:
+        settings["measure"] = dict(_measure(text, files) for text in args.measure)
+        if len(settings["measure"]) < len(args.measure):
+            raise ValueError("two measures have one name")
     if args.horizon is None and "horizon" not in grid:
         settings["horizon"] = _DEFAULT_HORIZON
     return settings
@@ -38,15 +54,18 @@ def _report(result: "bj.Result", args: Namespace) -> None:
 
 def run(args: Namespace) -> None:
     bj.keep_compiled_programs()
-    policies = {label: each.build({}) for label, each in choose_policies(args.policy).items()}
+    files = UserFiles()
+    chosen = choose_policies(args.policy, files)
+    policies = {label: choice.build({}) for label, choice in chosen.items()}
     env = Problem(vars(args), {}).at()
     require_writable(args.out, args.name)
-    _report(bj.simulate(env, policies, **_settings(args, {})), args)
+    _report(bj.simulate(env, policies, **_settings(args, {}, files)), args)
 
 
 def sweep(args: Namespace) -> None:
     bj.keep_compiled_programs()
-    choices, grid = choose_policies(args.policy), {}
+    files, grid = UserFiles(), {}
+    choices = choose_policies(args.policy, files)
     for name, values in args.grid:
         if name in grid:
             raise ValueError(f"the grid name {name} is given twice")
@@ -66,7 +85,7 @@ def sweep(args: Namespace) -> None:
         return {label: choice.build(swept) for label, choice in choices.items()}
 
     require_writable(args.out, args.name)
-    result = bj.sweep(problem.at, policies_at, grid=grid, store=args.store, **_settings(args, grid))
+    result = bj.sweep(problem.at, policies_at, grid=grid, **_settings(args, grid, files))
     _report(result, args)
 
 

@@ -3,14 +3,12 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import bandit_jax as bj
-from bandit_jax.cli.user_files import defined_in, run_file
-from bandit_jax.cli.values import literal, path
+from bandit_jax.cli.user_files import UserFiles
+from bandit_jax.cli.values import literal
 
-_IN_A_FILE = re.compile(r"(.+?\.py)(?::(\w*)(?::(.*))?)?")
 _OPTIMISERS = ("approximate", "by_arm", "exhaustive")
 # These are typed like parameters, and wrap the policy in this order.
 _WRAPPERS = {"batch": "Batched", "delay": "Delayed"}
@@ -68,11 +66,10 @@ class Choice(NamedTuple):
         return policy
 
 
-def _find(text: str, load: Callable[..., Any]) -> tuple[str, Callable[..., Any], str]:
+def _find(text: str, files: UserFiles) -> tuple[str, Callable[..., Any], str]:
     """The label, what makes the policy, and the rest of `text`."""
-    if in_a_file := _IN_A_FILE.fullmatch(text):
-        file, name, rest = in_a_file.groups("")
-        found = defined_in(load(path(file).resolve()), name)
+    if in_a_file := files.find(text):
+        name, found, rest = in_a_file
         own = vars(found).get("label") if isinstance(found, type) else None
         label = own if isinstance(own, str) else name.lower()
         return label, found if callable(found) else lambda: found, rest
@@ -84,11 +81,11 @@ def _find(text: str, load: Callable[..., Any]) -> tuple[str, Callable[..., Any],
     return label, kinds[label], rest
 
 
-def choose_policies(texts: list[str]) -> dict[str, Choice]:
+def choose_policies(texts: list[str], files: UserFiles | None = None) -> dict[str, Choice]:
     """By the label that the result will show."""
-    chosen, load = {}, cache(run_file)
+    chosen, files = {}, files or UserFiles()
     for text in texts:
-        label, kind, rest = _find(text, load)
+        label, kind, rest = _find(text, files)
         choice = Choice(label, kind, {})
         # A comma that no name follows is inside a value, as in prior=1,2.
         parts = re.split(r"[,:](?=[\w-]+=)", rest) if rest else []

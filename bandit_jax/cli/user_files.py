@@ -1,13 +1,17 @@
-"""Policies that the user has written in a Python file."""
+"""Policies and measures that the user has written in a Python file."""
 
+import re
 import sys
 import traceback
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+
+_REFERENCE = re.compile(r"(.+?\.py)(?::(\w*)(?::(.*))?)?")
 
 
-def run_file(path: Path) -> ModuleType:
+def _run(path: Path) -> ModuleType:
     """Run it as an import would, but never from stale bytecode, and under a name of its own."""
     source, module = path.read_bytes(), ModuleType(f"{path.stem}_policies")
     module.__file__ = str(path)
@@ -24,11 +28,28 @@ def run_file(path: Path) -> ModuleType:
     return module
 
 
-def defined_in(module: ModuleType, name: str) -> Any:
-    if not hasattr(module, name):
-        own = [
-            k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
-        ]
-        wanted = f"defines no {name!r}" if name else "needs a name after it, as in FILE.py:NAME"
-        raise ValueError(f"{module.__file__} {wanted}: it defines {', '.join(own) or 'nothing'}")
-    return getattr(module, name)
+class Found(NamedTuple):
+    name: str
+    value: Any
+    rest: str
+
+
+class UserFiles:
+    """Runs each file once, however often a command names it."""
+
+    def __init__(self) -> None:
+        self._run = cache(_run)
+
+    def find(self, text: str) -> Found | None:
+        """What FILE.py:NAME[:REST] refers to, or None if `text` has another form."""
+        if not (reference := _REFERENCE.fullmatch(text)):
+            return None
+        file, name, rest = reference.groups("")
+        defined = vars(self._run(Path(file).expanduser().resolve()))
+        if name not in defined:
+            own = [
+                k for k, v in defined.items() if getattr(v, "__module__", "") == defined["__name__"]
+            ]
+            wanted = f"defines no {name!r}" if name else "needs a name after it, as in FILE.py:NAME"
+            raise ValueError(f"{file} {wanted}: it defines {', '.join(own) or 'nothing'}")
+        return Found(name, defined[name], rest)
