@@ -14,6 +14,9 @@ GROUPS = {
     **dict.fromkeys(("thompson", "others", "sizes", "infinite"), ("policies", 1)),
     "discounts": ("arm_discounts", 1),
     "models": ("models", 1),
+    **dict.fromkeys(("tuned", "avx2"), ("policies", 1)),
+    "waiting": ("engine", 2),
+    "features": ("engine", 1),
     "calls": ("interfaces", 1),
     "cores": ("interfaces", 2),
     "sweep": ("interfaces", 2),
@@ -30,6 +33,8 @@ if name := arguments.in_process:
     if arguments.cores:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
         os.environ["JAX_PLATFORMS"] = "cpu"
+    if name == "avx2":
+        os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX2"
     module = GROUPS.get(name, ("interfaces",))[0]
     getattr(importlib.import_module(f"experiments.benchmarks.{module}"), name)()
 else:

@@ -8,10 +8,16 @@ from experiments.benchmarks import batched
 from experiments.benchmarks.timing import heading, limit, numba, once, ours, row, warm
 from experiments.instances import DISCOUNTED, SCENARIO_2, cascade, spaced
 
+OTHERS = (
+    *(bj.KLUCB(), bj.CUCB(), bj.Exp3M(), bj.SoftElim(), bj.Softmax(), bj.Greedy()),
+    *(bj.EpsilonGreedy(), bj.Uniform(), bj.PBMUCB(), bj.PBMPIE(), bj.PBMTS(), bj.TopRank()),
+)
+CASCADING = (bj.CascadeUCB1(), bj.CascadeKLUCB(), bj.CascadeTS(), bj.DCMKLUCB())
 
-def per_round(name, env, policy, horizon, runs, target):
+
+def per_round(name, env, policy, horizon, runs, target, tuned=True):
     time = ours(env, policy, horizon, runs) / horizon
-    other = numba(env, policy, horizon, max(runs // 16, 2)) / horizon
+    other = numba(env, policy, horizon, max(runs // 16, min(runs, 8)), tuned) / horizon
     row(name, time, other, target)
     return time
 
@@ -34,15 +40,31 @@ def thompson():
 
 def others():
     heading("Other policies: a round of a run; 2,000 rounds, 2,048 runs")
-    for policy in (
-        *(bj.KLUCB(), bj.CUCB(), bj.Exp3M(), bj.SoftElim(), bj.Softmax(), bj.Greedy()),
-        *(bj.EpsilonGreedy(), bj.Uniform(), bj.PBMUCB(), bj.PBMPIE(), bj.PBMTS(), bj.TopRank()),
-    ):
-        target = 5 if isinstance(policy, bj.KLUCB) else 2
+    for policy in OTHERS:
+        target = 3 if isinstance(policy, bj.KLUCB) else 2
         per_round(f"{policy.label}, discounted", DISCOUNTED, policy, 2000, 2048, target)
-    for policy in (bj.CascadeUCB1(), bj.CascadeKLUCB(), bj.CascadeTS(), bj.DCMKLUCB()):
+    for policy in CASCADING:
         env = cascade(L=4, stop=0.7 if isinstance(policy, bj.DCMKLUCB) else 1.0)
         per_round(f"{policy.label}, K = 16, L = 4", env, policy, 2000, 2048, 2)
+
+
+def tuned():
+    heading("Against tuned loops: a round of a run; L = 3, 10,000 rounds")
+    for policy, targets in ((bj.BCMPTS(), (6, None, 3)), (bj.KLUCB(), (3, None, 1.5))):
+        for K in (9, 20, 50):
+            env = spaced(K, discount=0.7 if policy.label == "bc-mp-ts" else 1)
+            other = numba(env, policy, 10_000, 48) / 10_000
+            for runs, target in zip((1024, 100, 20), targets, strict=True):
+                time = ours(env, policy, 10_000, runs) / 10_000
+                row(f"{policy.label}, K = {K}, {runs:,} runs", time, other, target)
+
+
+def avx2():
+    heading("XLA limited to AVX2, against the plain loops: a round of a run")
+    for policy in (bj.MPTS(), bj.BCMPTS(), bj.IMPTS(), *OTHERS):
+        per_round(f"{policy.label}, AVX2", DISCOUNTED, policy, 1000, 1024, 2, tuned=False)
+    for policy in CASCADING[:3]:
+        per_round(f"{policy.label}, AVX2", cascade(L=4), policy, 1000, 1024, 2, tuned=False)
 
 
 def sizes():

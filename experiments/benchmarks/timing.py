@@ -1,10 +1,11 @@
 """How anything is timed, and how a row of the table is printed."""
 
 import time
+from functools import partial
 
 import bandit_jax as bj
 from bandit_jax._engine.recording import requested_rounds
-from experiments.benchmarks import numba_infinite, numba_multiplay
+from experiments.benchmarks import numba_infinite, numba_multiplay, numba_tuned
 
 
 def once(function):
@@ -29,15 +30,14 @@ def ours(env, policy, horizon, runs):
     return warm(lambda: run(horizon), lambda: run(horizon if is_infinite else 1)) / runs
 
 
-def numba(env, policy, horizon, runs):
-    """Seconds a run in the numba loop, recording the same rounds."""
-    module = numba_infinite if isinstance(env, bj.InfiniteArms) else numba_multiplay
+def numba(env, policy, horizon, runs, tuned=True):
+    """Seconds a run in the fastest numba loop, recording the same rounds."""
+    modules = [numba_infinite if isinstance(env, bj.InfiniteArms) else numba_multiplay]
+    if tuned and isinstance(env, bj.MultiPlay) and policy.label in numba_tuned.POLICIES:
+        modules.append(numba_tuned)
     rounds = requested_rounds(None, horizon)
-
-    def run(runs):
-        return module.simulate(env, policy.label, rounds, runs)
-
-    return warm(lambda: run(runs), lambda: run(1)) / runs
+    loops = [partial(module.simulate, env, policy.label, rounds) for module in modules]
+    return min(warm(partial(loop, runs), partial(loop, 1)) for loop in loops) / runs
 
 
 def duration(seconds):
