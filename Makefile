@@ -3,10 +3,14 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTHON311 ?= python3.11
 PYTHON313 ?= python3.13
-CUDA ?= cuda13
 COLAB = jax==0.11.1 numpy==2.1.3 pandas==2.2.3 xarray==2025.12.0 optax==0.2.8
+# JAX 0.11 needs Python 3.12 or later.
+NEWER_PYTHON = $(shell for p in python3.13 python3.12; do $$p -c '' 2>/dev/null && echo $$p && break; done)
+CUDA13 = jax==0.11.2 jax-cuda13-plugin==0.11.2 jax-cuda13-pjrt==0.11.2 nvidia-cuda-nvcc
+CUDA12 = jax==0.10.2 jax-cuda12-plugin==0.10.2 jax-cuda12-pjrt==0.10.2 nvidia-cuda-nvcc-cu12
+COMPILER = $(if $(NEWER_PYTHON),$(CUDA13),$(CUDA12))
 
-.PHONY: demo test test-slow docs lint matrix benchmark gpu
+.PHONY: demo test test-slow docs lint matrix benchmark gpu gpu-rehearsal gpu-report test-gpu-compiler
 
 demo: $(VENV)/installed
 	$(BIN)/python -m experiments.discounted --full
@@ -33,11 +37,24 @@ matrix:
 benchmark: $(VENV)/installed
 	$(BIN)/python -m experiments.benchmarks
 
-# The tests' processes share the card, so none may reserve its memory.
+# These two compile for a GPU, and need none.
+gpu-report: .venv-compiler/installed
+	JAX_PLATFORMS=cpu .venv-compiler/bin/python -m experiments.gpu.report $(ARGS)
+
+test-gpu-compiler: .venv-compiler/installed
+	JAX_PLATFORMS=cpu .venv-compiler/bin/python -m pytest -q -n 2 tests/gpu/test_compiled.py
+
+# This one installs nothing: PYTHON must have the dependencies, pytest, and a JAX that sees a GPU.
 gpu:
-	$(MAKE) .venv-gpu/installed VENV=.venv-gpu ALSO="'jax[$(CUDA)]'"
-	.venv-gpu/bin/python -m experiments.benchmarks gpu
-	XLA_PYTHON_CLIENT_PREALLOCATE=false .venv-gpu/bin/python -m pytest -q -n 2
+	$(PYTHON) -m experiments.gpu.job $(ARGS)
+
+gpu-rehearsal: $(VENV)/installed
+	$(BIN)/python -m experiments.gpu.job --rehearse --seconds 3600 $(ARGS)
+
+.venv-compiler/installed: pyproject.toml
+	$(or $(NEWER_PYTHON),$(PYTHON)) -m venv .venv-compiler
+	.venv-compiler/bin/python -m pip install -q -e . pytest pytest-xdist $(COMPILER)
+	touch $@
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

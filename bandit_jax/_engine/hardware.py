@@ -32,8 +32,13 @@ class Hardware(NamedTuple):
             size = min(_CPU_BLOCK_BYTES, usable_memory() // (4 * workers * len(devices)))
             return cls(devices, jax.process_count(), workers, True, size, cores)
         memory = (devices[0].memory_stats() or {}).get("bytes_limit", _DEFAULT_GPU_BYTES)
+        return cls.of_gpus(devices, memory)
+
+    @classmethod
+    def of_gpus(cls, devices: tuple[jax.Device, ...], memory: int) -> "Hardware":
+        """`memory` is what JAX may use on each."""
         # A second worker keeps the card busy while the first one's results are copied back.
-        return cls(devices, jax.process_count(), 2, False, memory // 8, cores)
+        return cls(devices, jax.process_count(), 2, False, memory // 8, usable_cores())
 
     @property
     def shards(self) -> int:

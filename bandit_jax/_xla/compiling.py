@@ -20,6 +20,16 @@ _UNFUSABLE = re.compile(
     r"hlo\.(scatter|sort|top_k|custom_call|composite|fft|dot_general|convolution|reduce_window|"
     r"cholesky|triangular_solve|rng)"
 )
+# A GPU gets each stride's launches as one CUDA graph, in which a block's parts can overlap. By
+# default XLA leaves out loops and short steps, and runs a graph's kernels one after another.
+COMMAND_BUFFERS = {
+    "xla_gpu_enable_command_buffer": "FUSION,WHILE,CONDITIONAL,CUBLAS,CUBLASLT,CUSTOM_CALL",
+    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+    "xla_gpu_command_buffer_unroll_loops": True,
+    "xla_gpu_graph_min_graph_size": 1,
+}
+# It lengthens compiling by a third, and its timed choices could differ between two calls.
+_NO_AUTOTUNING = {"xla_gpu_experimental_enable_fusion_autotuner": False}
 
 
 def fits_one_kernel(runs: int, arms: int) -> bool:
@@ -30,7 +40,7 @@ def fits_one_kernel(runs: int, arms: int) -> bool:
 
 def options(target: Target) -> dict[str, Any]:
     if not target.is_cpu:
-        return {}
+        return COMMAND_BUFFERS | _NO_AUTOTUNING if target is Target.GPU else {}
     # Each core has its own block, so splitting a kernel between cores only adds waiting.
     passes = "cpu-parallel-task-assigner"
     if target is Target.CPU:

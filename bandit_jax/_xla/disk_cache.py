@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 import jax
-import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 
 _MOST_BYTES = 2**29
@@ -44,6 +43,8 @@ def keep_compiled_programs(folder: str | os.PathLike[str] | None = None) -> Path
         return None
     if folder is None and (own := settings["jax_compilation_cache_dir"]) is not None:
         return Path(own) if own else None
+    import platformdirs  # not at the top: a simulation imports this file, and must not need it
+
     path = Path(folder or platformdirs.user_cache_path("bandit-jax", appauthor=False)).expanduser()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -7,14 +7,21 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int, Num, Shaped
 
 from bandit_jax._xla.barriers import stored
-from bandit_jax._xla.lanewise import lanewise, positions
+from bandit_jax._xla.lanewise import UNCHECKED, lanewise, positions
+from bandit_jax._xla.platforms import is_for_gpu
 
 MOST_ARMS_COMPARED = 24
 _MOST_PLAYS_COMPARED = 8
+_MOST_PLAYS_SEARCHED = 64  # on a GPU, where each scatter takes several launches
 
 
 def take_rows(values: Array, arms: Array) -> Array:
     """`take` for use inside `lanewise` functions."""
+    if is_for_gpu() and max(len(values), len(arms)) > MOST_ARMS_COMPARED and values.size < 2**31:
+        # One index for each entry, since XLA would launch a kernel to pair arms with runs.
+        runs = jnp.arange(values[0].size, dtype=jnp.int32).reshape(values.shape[1:])
+        places = jnp.clip(arms.astype(jnp.int32), 0, len(values) - 1) * runs.size + runs
+        return values.ravel().at[places].get(**UNCHECKED)
     if len(values) > MOST_ARMS_COMPARED:
         return jnp.take_along_axis(values, arms, axis=0, mode="clip")
     taken = jnp.broadcast_to(values[0], jnp.broadcast_shapes(arms.shape, values[0].shape))
@@ -42,6 +49,10 @@ def _spreader(count: int) -> Any:
     def spread_rows(slate: Array, values: Array) -> Array:
         slate, values = jnp.broadcast_arrays(slate, values)
         out = jnp.zeros((count, *slate.shape[1:]), values.dtype)
+        if is_for_gpu() and len(slate) <= _MOST_PLAYS_SEARCHED and count > MOST_ARMS_COMPARED:
+            shown = slate[:, None] == positions(count, slate)
+            place = jnp.where(shown, positions(len(slate), shown), -1).max(axis=0)
+            return jnp.where(place < 0, out, take_rows(values, place))
         if len(slate) > _MOST_PLAYS_COMPARED and count > MOST_ARMS_COMPARED:
             at = jnp.where(slate < 0, count, slate)
             return stored(jnp.put_along_axis(out, at, values, 0, inplace=False, mode="drop"))

@@ -15,6 +15,7 @@ from jaxtyping import Array, ArrayLike, Int, Key, Real
 from bandit_jax._support.checks import whole_number
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.lanewise import lanewise, positions
+from bandit_jax._xla.platforms import is_for_gpu
 from bandit_jax.ops.indexing import take_rows
 from bandit_jax.random.bits import Words, priorities, words
 
@@ -22,6 +23,7 @@ INVALID = -1
 _MOST_PAIRED = 24  # all pairs are compared up to this many scores, or three for each play
 _MOST_INSERTED = 32
 _MOST_UNSORTED = 512
+_MOST_REDUCED = 128  # on a GPU, where comparing all pairs of these costs about as much as a draw
 _ROWS_A_KERNEL = 16
 _LARGEST_GROUP = 8
 
@@ -77,6 +79,15 @@ def _by_pairs(scores: Array, priority: Array, plays: int) -> Array:
     return stored(_fold(find, jnp.zeros((plays, *shape[1:]), jnp.int32), rank, entries))
 
 
+def _by_reductions(scores: Array, priority: Array, plays: int) -> Array:
+    """`_by_pairs` in two kernels, for a GPU."""
+    count, rivals = len(scores), scores[:, None]
+    beats = (rivals > scores) | ((rivals == scores) & (priority[:, None] > priority))
+    is_there = beats.sum(axis=0, dtype=jnp.int32) == positions(plays, beats)
+    entries = jnp.where(is_there, positions(count, scores), count)
+    return jnp.where(jnp.isnan(scores), INVALID, entries).min(axis=1)
+
+
 def _fold(function: Callable[..., Array], value: Array, *arrays: Array) -> Array:
     """`function` over the rows of `arrays`, in kernels short enough to vectorise."""
 
@@ -103,6 +114,8 @@ def _best(scores: Array, priority: Array | None, plays: int) -> Array:
         return _by_insertion(scores, priority, plays)
     if priority is None:
         priority = ~positions(count, scores).astype(np.uint32) << _bits_for(_MOST_INSERTED)
+    if is_for_gpu() and _MOST_PAIRED < count <= max(_MOST_REDUCED, min(3 * plays, _MOST_UNSORTED)):
+        return _by_reductions(scores, priority, plays)
     if count <= max(_MOST_PAIRED, 3 * plays):
         return _by_pairs(scores, priority, plays)
     size = min(round(math.sqrt(count / plays)), _LARGEST_GROUP)

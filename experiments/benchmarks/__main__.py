@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 
-# Each group's module and number of cores. The GPU's group is not pinned, and runs on request only.
+# Each group's module and number of cores.
 GROUPS = {
     **dict.fromkeys(("thompson", "others", "sizes", "infinite"), ("policies", 1)),
     "discounts": ("arm_discounts", 1),
@@ -20,7 +20,6 @@ GROUPS = {
     "calls": ("interfaces", 1),
     "cores": ("interfaces", 2),
     "sweep": ("interfaces", 2),
-    "gpu": ("interfaces", 0),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -41,6 +40,6 @@ else:
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()!r}")
     print("| case | bandit_jax | against | ratio | target |\n|---|---|---|---|---|", flush=True)
-    for name in arguments.groups or [name for name in GROUPS if name != "gpu"]:
+    for name in arguments.groups or GROUPS:
         child = ["-m", __package__, "--in-process", name, "--cores", str(GROUPS[name][1])]
         subprocess.run([sys.executable, *child], check=True)

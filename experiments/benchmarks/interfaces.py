@@ -11,7 +11,7 @@ import jax
 import bandit_jax as bj
 from bandit_jax._engine.recording import requested_rounds
 from bandit_jax._support.limits import usable_cores
-from experiments.benchmarks import batched, numba_multiplay
+from experiments.benchmarks import numba_multiplay
 from experiments.benchmarks.timing import heading, limit, numba, once, ours, row, warm
 from experiments.instances import DISCOUNTED, spaced
 from experiments.own_policy import MyThompson
@@ -114,29 +114,3 @@ def sweep():
 
     time = once(lambda: bj.sweep(spaced, PAIR, grid=GRID, horizon=5000, runs=500, progress=False))
     row("a sweep of 60 cells and 15 shapes, from cold", time, once(loops), 2)
-
-
-def gpu():
-    device = jax.devices()[0]
-    if device.platform != "gpu":
-        sys.exit("JAX sees no GPU: install it with CUDA support")
-    heading(device.device_kind)
-    runs = 2**18
-    plain = warm(partial(batched.jax_thompson, DISCOUNTED, "mp-ts", 200, runs)) / 200 / runs
-    row(
-        "mp-ts, a round of a run",
-        ours(DISCOUNTED, bj.MPTS(), 5000, runs) / 5000,
-        plain,
-        20,
-        "plain JAX",
-    )
-    limit(
-        "Figure 4, once compiled",
-        warm(partial(bj.simulate, DISCOUNTED, PAIR, horizon=10**5, runs=10**4, progress=False)),
-        5,
-    )
-    grid = {"discount": [0.5 + 0.005 * i for i in range(100)]}
-    wide = partial(
-        bj.sweep, spaced, bj.BCMPTS(), grid=grid, horizon=10**5, runs=10**4, progress=False
-    )
-    limit("a wide sweep, a round of a run (5e9 a second is 0.2 ns)", warm(wide) / 1e11, 0.2e-9)

@@ -1,4 +1,3 @@
-import re
 import sys
 
 import jax
@@ -7,15 +6,12 @@ import pytest
 
 import bandit_jax as bj
 from bandit_jax._engine import programs
-from bandit_jax._engine.blocks import block_inputs
 from bandit_jax._engine.hardware import Hardware
 from bandit_jax._engine.identity import Identifier
 from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.planning import Segment, plan
 from bandit_jax._engine.recording import requested_rounds
 from bandit_jax._engine.tasks import make_task
-from bandit_jax._xla.targets import Target
-from tests.experiment.user_policies import Scripted
 from tests.multiplay.cases import CASES, MEANS, MODELS
 
 GPU = Hardware(tuple(jax.devices()[:1]), 1, 2, False, 2**30)
@@ -33,42 +29,6 @@ def planned(tasks, runs, hardware):
 
 def task_of(env, policy, horizon=1000):
     return make_task("", make_game(env, policy, horizon), requested_rounds(None, horizon))
-
-
-def lowered_for_cuda(task):
-    (block,) = planned([task], 64, GPU)
-    recipe = programs.Recipe((task.structure,), (), (False,), task.driver, Target.GPU)
-    inputs = block_inputs(block, [task], 0, GPU)
-    return programs.lower(recipe, inputs, GPU.devices, "cuda")[1].stage.as_text()
-
-
-def host_visits(text):
-    """Loops that do not count to a constant, branches, and callbacks."""
-    counted = r"stablehlo\.constant [^\n]*\n[^\n]*compare\s+LT[^\n]*\n\s*stablehlo\.return"
-    conditions = re.findall(r"cond \{\n(.*?)\} do \{", text, re.DOTALL)
-    assert len(conditions) == text.count("stablehlo.while")
-    loops = sum(not re.fullmatch(rf"\s*%\w+ = {counted}[^\n]*\s*", c) for c in conditions)
-    # A choice between platforms leaves a case on a constant, which XLA folds away.
-    branches = text.count("}, {\n") - text.count('"stablehlo.case"(%c')
-    return loops + branches + text.count("callback")
-
-
-@pytest.mark.parametrize("name", GAMES)
-def test_a_round_never_waits_for_the_host_on_cuda(name):
-    # The one allowed is the outermost loop, over strides of rounds.
-    assert host_visits(lowered_for_cuda(task_of(*GAMES[name]))) == 1
-
-
-@pytest.mark.parametrize(
-    "scores",
-    [
-        lambda state, t, key: jax.random.gamma(key, state + 1.0),
-        lambda state, t, key: jax.lax.cond(t < 5, lambda: state, lambda: -state),
-    ],
-)
-def test_a_rejection_loop_or_a_branch_would_be_noticed(scores):
-    policy = Scripted(lambda state, _, t, key: bj.top(scores(state, t, key), 2))
-    assert host_visits(lowered_for_cuda(task_of(MODELS["plain"](MEANS), policy))) > 1
 
 
 @pytest.mark.parametrize("name", GAMES)

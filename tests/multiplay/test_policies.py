@@ -7,7 +7,6 @@ from scipy import optimize
 import bandit_jax as bj
 from bandit_jax.multiplay.policies.counting import Counts
 from bandit_jax.multiplay.policies.ucb import kl_upper_bound
-from experiments.benchmarks import numba_multiplay
 from experiments.instances import DISCOUNTED, SCENARIO_1, SCENARIO_2, cascade
 from tests.multiplay import plain_numpy
 from tests.multiplay.cases import (
@@ -70,6 +69,8 @@ def test_exp3m_tunes_its_rate_to_the_horizon():
     "case", [("discounted", "bc-mp-ts"), ("scenario-1", "kl-ucb"), ("scenario-1", "imp-ts")]
 )
 def test_the_numba_baseline_meets_the_reference(case):
+    from experiments.benchmarks import numba_multiplay  # `make gpu` runs this file without numba
+
     runs, mean, stderr = next(row[2:] for row in REFERENCES if row[:2] == case)
     curves = numba_multiplay.simulate(INSTANCES[case[0]], case[1], [100, 1000], runs)
     combined = np.hypot(curves.std(0, ddof=1) / runs**0.5, stderr)

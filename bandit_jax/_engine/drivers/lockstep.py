@@ -1,21 +1,27 @@
 """The driver for games whose runs all play the same round: a loop over rounds, runs innermost."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import Array, Bool, Int, PyTree
 
 from bandit_jax._engine.game import Driver, Game, Record, Report
 from bandit_jax._engine.lanes import Lanes
 from bandit_jax._engine.recording import Schedule
+from bandit_jax._xla.fusing import Kernel, for_each_run
+from bandit_jax._xla.packing import Packed
+from bandit_jax._xla.targets import Target
 from bandit_jax.protocols import Round
 from bandit_jax.random.bits import Words
 
-STRIDE = 128
+STRIDE = 128  # a GPU's steps between visits to the host
+FUSED_ROUNDS = 8  # the most in one step of a fused kernel
+FEWEST_FUSED_RUNS = 4096  # the kernel has one thread a run, so fewer leave most of a card idle
 
 
 class Carry(NamedTuple):
@@ -25,6 +31,9 @@ class Carry(NamedTuple):
     records: Record
     t: Round
     slot: Int[Array, ""]
+
+
+Step = Callable[[Carry], Carry]
 
 
 def _record(lanes: Lanes, runs: PyTree, moments: PyTree, t: Round) -> Record:
@@ -49,12 +58,15 @@ def start(lanes: Lanes, schedule: Schedule) -> Carry:
     return Carry(runs, records, zero, zero)
 
 
-def _recorded(schedule: Schedule, carry: Carry, runs: PyTree, record: Record, t: Round) -> Carry:
-    def written(rows: Array, row: Array) -> Array:
-        return lax.dynamic_update_index_in_dim(rows, row, carry.slot, 0)
+def _written(records: PyTree, slot: Int[Array, ""], record: PyTree) -> PyTree:
+    return jax.tree.map(
+        partial(lax.dynamic_update_index_in_dim, index=slot, axis=0), records, record
+    )
 
-    records = jax.tree.map(written, carry.records, record)
-    return Carry(runs, records, t, carry.slot + (t == schedule[carry.slot]))
+
+def _recorded(schedule: Schedule, carry: Carry, runs: PyTree, record: PyTree, t: Round) -> Carry:
+    slot = carry.slot + (t == schedule[carry.slot])
+    return Carry(runs, _written(carry.records, carry.slot, record), t, slot)
 
 
 def _by_records(lanes: Lanes, schedule: Schedule, carry: Carry, until: Round) -> Carry:
@@ -69,39 +81,102 @@ def _by_records(lanes: Lanes, schedule: Schedule, carry: Carry, until: Round) ->
     return lax.while_loop(lambda carry: carry.t < until, to_next_record, carry)
 
 
-def _one_round(lanes: Lanes, schedule: Schedule, carry: Carry) -> Carry:
-    """Past the horizon it changes nothing but the spare last row of the records."""
-    t = carry.t + 1
-
+def _one_round(lanes: Lanes, runs: PyTree, t: Round, is_due: Bool[Array, ""]) -> PyTree:
     def play(game: Any, _: Words, run: PyTree) -> tuple[PyTree, Record]:
         played, moment = game.play(run, t)
         kept = jax.tree.map(
-            lambda new, old: old if new is old else jnp.where(t <= schedule.max(), new, old),
-            played,
-            run,
+            lambda new, old: old if new is old else jnp.where(is_due, new, old), played, run
         )
-        return kept, game.record(played, moment, t)
+        return kept, game.record(kept, moment, t)
 
-    return _recorded(schedule, carry, *lanes.map(play, carry.runs), t)
+    return lanes.map(play, runs)
+
+
+def _stride_of_arrays(parts: list[Lanes], schedule: Schedule, carries: list[Carry]) -> list[Carry]:
+    """A step is a round. Past the horizon it changes only the spare last row of the records."""
+
+    def step(carries: list[Carry], now: tuple[Round, Array, Array]) -> tuple[list[Carry], None]:
+        t, is_due, slot = now
+        played = (_one_round(p, c.runs, t, is_due) for p, c in zip(parts, carries, strict=True))
+        return [
+            carry._replace(runs=runs, records=_written(carry.records, slot, Packed.of(record)))
+            for carry, (runs, record) in zip(carries, played, strict=True)
+        ], None
+
+    # Worked out ahead, since even one addition inside a step is a launch.
+    rounds = carries[0].t + jnp.arange(1, STRIDE + 2, dtype=jnp.int32)
+    slots = ((schedule > 0) & (schedule < rounds[:, None])).sum(axis=1, dtype=jnp.int32)
+    carries = lax.scan(step, carries, (rounds[:-1], rounds[:-1] <= schedule.max(), slots[:-1]))[0]
+    return [carry._replace(t=rounds[-2], slot=slots[-1]) for carry in carries]
+
+
+def _fused_step(lanes: Lanes, schedule: Schedule, carry: Carry) -> Step | None:
+    """One kernel that plays several rounds, and stops at a recorded one; None if it will not do."""
+
+    def play(state: PyTree, fixed: PyTree, done: Round) -> tuple[PyTree, Record]:
+        game, t = lanes.structure.build(fixed[0]), fixed[1] + done + 1
+        run, moment = game.play(state[0], t)
+        return run, game.record(run, moment, t)
+
+    if lanes.target is not Target.GPU or lanes.count < FEWEST_FUSED_RUNS:
+        return None
+    blank = jax.tree.map(lambda rows: jnp.zeros_like(rows[0]), carry.records)
+    pairs = zip(lanes.numbers, lanes.varies, strict=True)
+    numbers = [x if varies else for_each_run(x, lanes.count) for x, varies in pairs]
+    kernel = Kernel.of(play, (carry.runs, blank), (numbers, for_each_run(carry.t, lanes.count)))
+    if kernel is None:
+        return None
+
+    def step(carry: Carry) -> Carry:
+        state, fixed = (carry.runs.unpacked(), blank), (numbers, for_each_run(carry.t, lanes.count))
+        wanted = schedule[carry.slot] - carry.t
+        (runs, record), done = kernel.repeat(state, fixed, wanted, FUSED_ROUNDS)
+        return _recorded(schedule, carry, Packed.of(runs), Packed.of(record), carry.t + done)
+
+    return step
+
+
+def _fused_stride(steps: list[Step], carries: list[Carry]) -> list[Carry]:
+    def all_parts(carries: list[Carry], _: None) -> tuple[list[Carry], None]:
+        return [step(carry) for step, carry in zip(steps, carries, strict=True)], None
+
+    carries = [carry._replace(runs=Packed.of(carry.runs)) for carry in carries]
+    carries = lax.scan(all_parts, carries, length=STRIDE)[0]
+    return [carry._replace(runs=carry.runs.unpacked()) for carry in carries]
+
+
+def _in_strides(stride: Any, carries: list[Carry], horizon: Round, most: Array) -> list[Carry]:
+    def goes_on(state: tuple[Array, list[Carry]]) -> Array:
+        return (state[0] < most) & (jnp.stack([carry.t for carry in state[1]]).min() < horizon)
+
+    carries = [carry._replace(records=jax.vmap(Packed.of)(carry.records)) for carry in carries]
+    _, carries = lax.while_loop(
+        goes_on, lambda x: (x[0] + 1, stride(x[1])), (jnp.int32(0), carries)
+    )
+    return [carry._replace(records=jax.vmap(Packed.unpacked)(carry.records)) for carry in carries]
 
 
 def advance(
     parts: Sequence[Lanes], schedule: Schedule, carries: list[Carry], steps: Int[Array, ""]
 ) -> list[Carry]:
-    """A step is a round on a CPU. A GPU asks the host whether each loop of unknown length goes
-    on, so there a step is a stride of rounds, played by all parts side by side."""
-    left = jnp.maximum(schedule.max() - carries[0].t, 0)
-    pairs = list(zip(parts, carries, strict=True))
+    """A unit of work is a round on a CPU. A GPU asks the host whether each loop of unknown length
+    goes on, so there it is a stride of fixed length, which parts of one layout play side by side.
+    """
+    horizon, pairs = schedule.max(), list(zip(parts, carries, strict=True))
     if parts[0].target.is_cpu:
+        left = jnp.maximum(horizon - carries[0].t, 0)
         return [_by_records(p, schedule, c, c.t + jnp.minimum(steps, left)) for p, c in pairs]
 
-    def one_round(carries: list[Carry], _: None) -> tuple[list[Carry], None]:
-        return [_one_round(p, schedule, c) for p, c in zip(parts, carries, strict=True)], None
-
-    def one_stride(_: Array, carries: list[Carry]) -> list[Carry]:
-        return lax.scan(one_round, carries, length=STRIDE)[0]
-
-    return lax.fori_loop(0, jnp.minimum(steps, -(-left // STRIDE)), one_stride, carries)
+    fused = {i: step for i, (p, c) in enumerate(pairs) if (step := _fused_step(p, schedule, c))}
+    others = {i: lanes for i, lanes in enumerate(parts) if i not in fused}
+    advanced: dict[int, Carry] = {}
+    for group, stride in (
+        (fused, partial(_fused_stride, list(fused.values()))),
+        (others, partial(_stride_of_arrays, list(others.values()), schedule)),
+    ):
+        if own := [carries[i] for i in group]:
+            advanced.update(zip(group, _in_strides(stride, own, horizon, steps), strict=True))
+    return [advanced[i] for i in range(len(parts))]
 
 
 def report(lanes: Lanes, schedule: Schedule, carry: Carry) -> Report:

@@ -1,0 +1,78 @@
+"""The problems and policies whose GPU programs are counted, found from the public names."""
+
+import inspect
+from functools import partial
+
+import jax
+import numpy as np
+
+import bandit_jax as bj
+from bandit_jax._engine.joining import make_game
+from experiments.instances import DISCOUNTED, cascade, spaced
+from experiments.own_policy import MyThompson
+
+# For the arguments that have no default.
+ARGUMENTS = {
+    "concentration": 4,
+    "decay": 0.99,
+    "every": 5,
+    "policy": bj.MPTS(),
+    "rounds": 5,
+    "sigma": 1,
+    "trials": 50,
+    "window": 100,
+}
+HEADLINE = {"my-thompson": MyThompson()} | {
+    policy.label: policy for policy in (bj.MPTS(), bj.BCMPTS(), bj.KLUCB(), bj.CUCB())
+}
+
+
+def _examples(module, base):
+    for name in filter(lambda name: name[0].isupper(), module.__all__):
+        kind = getattr(module, name)
+        if inspect.isclass(kind) and issubclass(kind, base) and not inspect.isabstract(kind):
+            parameters = inspect.signature(kind).parameters.values()
+            needed = [each.name for each in parameters if each.default is each.empty]
+            if kind is not base:
+                yield name, kind(*map(ARGUMENTS.__getitem__, needed))
+
+
+def _first_that_suits(policy, envs):
+    word = jax.ShapeDtypeStruct((), np.uint32)
+    for env in envs[:-1]:
+        try:
+            jax.eval_shape(make_game(env, policy, 1000).rehearse, (word, word))
+        except (TypeError, ValueError):
+            continue
+        return env, policy
+    return envs[-1], policy
+
+
+def _given(*pair):
+    return lambda: pair
+
+
+def every_case():
+    """Each name's function gives an environment and a policy."""
+    means, cases = np.linspace(0.24, 0.01, 9), {}
+    gaussian = bj.MultiPlay(means, 3, rewards=bj.rewards.Gaussian(1))
+    for name, policy in _examples(bj, bj.Policy):
+        cases[name] = partial(_first_that_suits, policy, [DISCOUNTED, gaussian])
+    for name, rule in _examples(bj, bj.Rule):
+        cases[name] = _given(bj.InfiniteArms(), rule)
+    for name, losses in _examples(bj.losses, bj.losses.Losses):
+        cases[f"CBT, {name}"] = _given(bj.InfiniteArms(losses=losses), bj.CBT())
+    for name, env in {
+        "cascade": cascade(4),
+        "discounts by arm": bj.MultiPlay(means, 3, arm_discount=1 - means),
+        "table": bj.MultiPlay(means, 3, [0.5, 0.9], 1 - means),
+        "table, L=6": bj.MultiPlay(means, 6, [0.5, 0.9, 0.8, 0.7, 0.6], 1 - means),
+    }.items():
+        cases[f"Thompson, {name}"] = _given(
+            env, bj.CascadeTS() if name == "cascade" else bj.BCMPTS()
+        )
+    for name, policy in HEADLINE.items():
+        cases[f"{name}, K=16, L=4"] = _given(spaced(16, 4), policy)
+    for arms, plays in ((2, 1), (100, 10), (100, 50), (1000, 50)):
+        cases[f"mp-ts, K={arms}, L={plays}"] = _given(spaced(arms, plays), bj.MPTS())
+    return cases
