@@ -2,7 +2,7 @@
 
 
 class Fault:
-    NONE, OUT_OF_RANGE, INVALID_SLATE, INVALID_GAP, INVALID_LOSS, OVERFLOW = range(6)
+    NONE, OUT_OF_RANGE, INVALID_SLATE, INVALID_GAP, INVALID_LOSS, OVERFLOW, INVALID_LEAP = range(7)
 
 
 EXPLANATIONS = {
@@ -16,4 +16,8 @@ EXPLANATIONS = {
         "the losses so that they are 0 or more, and use Poisson or Gamma for means above 1"
     ),
     Fault.OVERFLOW: "needed to remember more arms than fit in memory",
+    Fault.INVALID_LEAP: (
+        "met an acceptance ratio above 1 while skipping quiet rounds. That is a bug in "
+        "bandit_jax: please report it, and meanwhile give the environment skip=False"
+    ),
 }

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
+from bandit_jax._xla.tracing import reads
 from bandit_jax.protocols.steps import Accumulator, Measure
 
 Tallies = dict[str, PyTree]
@@ -53,6 +54,31 @@ class Measures(eqx.Module):
         return {
             name: each.add(tallies[name], _term(name, each, step), step.t)
             for name, each in self.accumulators.items()
+        }
+
+    def add_many(self, tallies: Tallies, step: Any, rounds: jax.Array) -> Tallies:
+        """`add` for one or more `rounds` that end with `step`, and that all give its terms."""
+        measures: dict[str, Any] = self.accumulators
+        return {
+            name: each.add_many(tallies[name], _term(name, each, step), step.t, rounds)
+            for name, each in measures.items()
+        }
+
+    def fields_read(self, form: Any) -> dict[str, set[str]]:
+        """For each measure, the fields that it computes from, of a step shaped as `form`."""
+
+        def is_read(name: str, measure: Measure, field: str) -> bool:
+            function = measure.function if isinstance(measure, Accumulator) else measure
+
+            def with_field(value: PyTree) -> PyTree:
+                step = jax.tree.map(jnp.zeros_like, form)
+                return _value(name, function, step._replace(**{field: value}))
+
+            return reads(with_field, getattr(form, field))
+
+        return {
+            name: {field for field in form._fields if is_read(name, each, field)}
+            for name, each in self.named
         }
 
     def read(self, tallies: Tallies, step: Any) -> dict[str, PyTree]:

@@ -156,9 +156,12 @@ class SlateGame(RoundGame):
 
     def play(self, run: Run, t: Round) -> tuple[Run, Moment | None]:
         run, moment = self.answer(run, t, *self.select(run, t))
-        if self.measures.accumulators:
-            run = run._replace(tallies=self.measures.add(run.tallies, self.view(run, moment, t)))
-        return run, moment if self.measures else None
+        return self.tallied(run, moment, t), moment if self.measures else None
+
+    def tallied(self, run: Run, moment: Moment, t: Round) -> Run:
+        if not self.measures.accumulators:
+            return run
+        return run._replace(tallies=self.measures.add(run.tallies, self.view(run, moment, t)))
 
     def view(self, run: Run, moment: Moment, t: Round) -> Step:
         world, slate, response = moment

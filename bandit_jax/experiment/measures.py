@@ -24,6 +24,9 @@ class _Total(Accumulator):
     def add(self, tally: Sum, value: Array, t: Round) -> Sum:
         return tally.plus(value)
 
+    def add_many(self, tally: Sum, value: Array, t: Round, rounds: Array) -> Sum:
+        return tally.plus(jnp.float32(rounds) * value)
+
     def read(self, tally: Sum) -> Float[Array, "*shape"]:
         return tally.value
 
@@ -34,6 +37,9 @@ class _Last(Accumulator):
 
     def add(self, tally: Array, value: Array, t: Round) -> Int[Array, "*shape"]:
         return jnp.where(value, t, tally)
+
+    def add_many(self, tally: Array, value: Array, t: Round, rounds: Array) -> Int[Array, "*shape"]:
+        return self.add(tally, value, t)
 
     def read(self, tally: Array) -> Int[Array, "*shape"]:
         return tally

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Key
 
+from bandit_jax._engine.game import Game
+from bandit_jax._engine.measuring import Measures
 from bandit_jax._engine.structure import in_float32
 from bandit_jax._support.checks import (
     MAX_ARMS,
@@ -29,6 +31,7 @@ from bandit_jax.multiplay.instances import (
     RewardInstance,
 )
 from bandit_jax.multiplay.luck import Luck
+from bandit_jax.multiplay.skipping.coverage import slate_game
 from bandit_jax.multiplay.slates import exact_best
 from bandit_jax.protocols import (
     ByTable,
@@ -110,6 +113,9 @@ class ClickModel(Environment):
         played = ("init", "step", "truth", "positions", "is_best_set", "in_range")
         return self.instance() if holds(self, "prepared", *played) else self
 
+    def game(self, policy: Any, horizon: int, measures: Measures) -> Game:
+        return slate_game(self, policy, horizon, measures)
+
     def _running(self) -> Instance:
         """For a subclass or another environment that calls the methods below."""
         return jax.tree.map(jnp.asarray, in_float32(self.instance()))
@@ -174,6 +180,8 @@ class MultiPlay(ClickModel):
             independent.
         names: A label for each arm.
         rewards: Their distribution, from `bj.rewards`. The default is `Bernoulli()`: clicks.
+        skip: Whether MP-TS and BC-MP-TS may draw a long run's quiet rounds in bulk, which changes
+            no distribution. With `False` they play every round.
 
     >>> MultiPlay([0.1, 0.5, 0.3], plays=2, discount=0.7).best_slate().tolist()
     [1, 2]
@@ -183,6 +191,7 @@ class MultiPlay(ClickModel):
     arm_discount: Float[Array, " K"] | None
     scanning: bool = eqx.field(static=True)
     rewards: Distribution
+    skip: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -194,6 +203,7 @@ class MultiPlay(ClickModel):
         scanning: bool = False,
         names: Any = None,
         rewards: Distribution = _CLICKS,
+        skip: bool = True,
     ) -> None:
         if not isinstance(rewards, Distribution):
             raise TypeError(
@@ -211,7 +221,7 @@ class MultiPlay(ClickModel):
         if arm_discount is not None:
             arm_discount = _rates("arm_discount", arm_discount, {(arms,): f"{arms} values"})
         self.arm_discount = arm_discount
-        self.scanning = bool(scanning)
+        self.scanning, self.skip = bool(scanning), bool(skip)
 
     @property
     def mean_range(self) -> Range:
@@ -221,6 +231,11 @@ class MultiPlay(ClickModel):
     def has_clicks(self) -> bool:
         """Whether the rewards are the built-in Bernoulli ones."""
         return is_as_built(self.rewards, Bernoulli)
+
+    def _allows_skipping(self) -> bool:
+        """A leap needs independent clicks, whose chances depend on the arm and position alone."""
+        is_independent = self.has_clicks and not self.scanning
+        return self.skip and is_independent and isinstance(self.discounts, ByPosition)
 
     def _position_rates(self) -> Any:
         return self.discount, self.arm_discount
@@ -271,6 +286,8 @@ class PositionBased(ClickModel):
         examination: Each position's κ. These need not decrease.
         names: A label for each arm.
         known: If false, policies are told neither the examination rates nor their order.
+        skip: Whether MP-TS and BC-MP-TS may draw a long run's quiet rounds in bulk, which changes
+            no distribution. With `False` they play every round.
 
     >>> PositionBased([0.1, 0.5, 0.3], examination=[0.6, 1.0]).best_slate().tolist()
     [2, 1]
@@ -278,14 +295,24 @@ class PositionBased(ClickModel):
 
     examination: Float[Array, " L"]
     known: bool = eqx.field(static=True)
+    skip: bool = eqx.field(static=True)
 
     def __init__(
-        self, means: Any, examination: Any, *, names: Any = None, known: bool = True
+        self,
+        means: Any,
+        examination: Any,
+        *,
+        names: Any = None,
+        known: bool = True,
+        skip: bool = True,
     ) -> None:
-        self.known = bool(known)
+        self.known, self.skip = bool(known), bool(skip)
         most = min(len(_rate_list("means", means, "arm", MAX_ARMS)), MAX_PLAYS)
         self.examination = _rate_list("examination", examination, "position", most)
         self._set_arms(means, len(self.examination), names)
+
+    def _allows_skipping(self) -> bool:
+        return self.skip
 
     def _position_rates(self) -> Any:
         return self.examination

@@ -9,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, Key, PyTree
 
+from bandit_jax._engine.game import Game
+from bandit_jax._engine.measuring import Measures
 from bandit_jax._xla.tracing import Traced, reads
 from bandit_jax.multiplay import relay
 from bandit_jax.multiplay.relay import Models, Relay, Relayed, Stack
+from bandit_jax.multiplay.skipping.coverage import allows_skipping, slate_game
 from bandit_jax.protocols import Environment, Round
 
 Draw = Callable[[Key[Array, ""]], Environment]
@@ -67,6 +70,14 @@ class RandomInstances(Relay):
         else:
             return self
         raise ValueError(f"the draw of RandomInstances {fault}: use only jax.random, with that key")
+
+    def game(self, policy: Any, horizon: int, measures: Measures) -> Game:
+        return slate_game(self, policy, horizon, measures)
+
+    def _allows_skipping(self) -> bool:
+        if (draw := self.draw) is None:
+            return isinstance(self.envs, tuple) and all(map(allows_skipping, self.envs))
+        return eqx.filter_eval_shape(lambda key: allows_skipping(draw(key)), jax.random.key(0))
 
     def init(self, key: Key[Array, ""]) -> Relayed:
         if self.draw is None:

@@ -62,8 +62,9 @@ def _by_expansion(z: Array, n: Array, p: Array) -> Array:
         skew * (2 + pq) * polynomial([-16, 7, 3], square) / 1620,
         z * polynomial([polynomial(row, square) for row in _FOURTH_TERM.tolist()], pq),
     ]
-    deviation, (whole, remainder) = jnp.sqrt(variance), _mean(n, p)
-    beyond = deviation * z + (remainder + polynomial(terms, 1 / deviation))
+    inverse = jnp.sqrt(1 / variance)  # rsqrt would round differently at each vector width
+    whole, remainder = _mean(n, p)
+    beyond = variance * inverse * z + (remainder + polynomial(terms, inverse))
     return whole + jnp.floor(beyond).astype(jnp.int32)
 
 

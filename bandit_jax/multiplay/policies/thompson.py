@@ -107,6 +107,9 @@ class MPTS(Thompson):
 
     label: ClassVar[str] = "mp-ts"
 
+    def _allows_skipping(self) -> bool:
+        return True
+
 
 class BCMPTS(Thompson):
     """Bias-corrected MP-TS (Komiyama et al. 2015, Algorithm 2).
@@ -132,6 +135,9 @@ class BCMPTS(Thompson):
 
     def draws(self, setting: Setting, slate: Slate, feedback: Feedback) -> ArrayLike:
         return setting.reach(slate)
+
+    def _allows_skipping(self) -> bool:
+        return self.optimiser is None
 
 
 class IMPTS(Thompson):

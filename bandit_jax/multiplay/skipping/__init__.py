@@ -1,0 +1,1 @@
+"""Thompson sampling's quiet rounds, drawn in bulk with no change of distribution."""
