@@ -4,23 +4,23 @@ Komiyama et al. conjecture the first.
 The slope is the regret added over each tenfold of rounds, divided by ln 10.
 """
 
-import numpy as np
-import pandas as pd
-
 import bandit_jax as bj
 from experiments.instances import DISCOUNTED
-from experiments.script import keep, options, plot_with_conjecture, powers_of_ten, show
+from experiments.script import keep, options, plot_with_conjecture, show
+from experiments.slopes import curve_rounds, slopes_by_decade
 
-size = options(__doc__, horizon=(1_000_000, 10_000_000), runs=(256, 1024))
-result = bj.simulate(DISCOUNTED, bj.BCMPTS(), horizon=size.horizon, runs=size.runs, keep_runs=True)
+size = options(__doc__, horizon=(10**8, 2 * 10**9), runs=(512, 16_384))
+result = bj.simulate(
+    DISCOUNTED,
+    bj.BCMPTS(),
+    horizon=size.horizon,
+    runs=size.runs,
+    record_at=curve_rounds(size.horizon),
+    keep_runs=True,
+)
 conjectured = bj.theory.multiplay_constant(DISCOUNTED.means, DISCOUNTED.plays)
 
-ends = powers_of_ten(10, size.horizon)
-slopes = np.diff(result.data.regret.sel(round=ends)[0]) / np.diff(np.log(ends))
-table = pd.DataFrame(
-    {"slope": slopes.mean(0), "stderr": slopes.std(0, ddof=1) / size.runs**0.5},
-    index=pd.Index(ends[1:], name="up to round"),
-)
+table = slopes_by_decade(result)
 table["Lai-Robbins"], table["position-based"] = conjectured, DISCOUNTED.bound().constant
 show("Regret added for each unit of ln t", table)
 

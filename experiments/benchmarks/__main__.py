@@ -13,6 +13,7 @@ import sys
 GROUPS = {
     **dict.fromkeys(("thompson", "others", "sizes", "infinite"), ("policies", 1)),
     "discounts": ("arm_discounts", 1),
+    "skipping": ("skipping", 1),
     "models": ("models", 1),
     **dict.fromkeys(("tuned", "avx2"), ("policies", 1)),
     "waiting": ("engine", 2),

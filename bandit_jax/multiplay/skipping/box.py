@@ -99,7 +99,7 @@ def enclose(
     margin: Number,
     u: Number,
 ) -> tuple[Box, Risks]:
-    """A box for all posteriors from `worst` to `best`, and an exit drawn by mass with the uniform u.
+    """A box for all posteriors from `worst` to `best`, and an exit drawn with the uniform u.
 
     `rates` are the positions' examination rates, by rank. The cut lies `margin` standard
     deviations below the usual arms.

@@ -1,6 +1,5 @@
 """Which games skip their quiet rounds. Any other plays every round."""
 
-import dataclasses
 from typing import Any
 
 import jax
@@ -13,7 +12,6 @@ from bandit_jax.multiplay.skipping.game import SkippingGame
 from bandit_jax.protocols import Environment, Step
 
 SHORTEST_HORIZON = 200_000  # below it, compiling a leap takes longer than most calls would save
-LOUDNESS = (0.01, 0.35)
 MOST_PLAYS = 128  # a box compares every pair of positions
 
 _STEADY = {"gap", "means", "best", "is_best_set"}  # the same in all of a leap's quiet rounds
@@ -44,7 +42,6 @@ def slate_game(env: Environment, policy: Any, horizon: int, measures: Measures) 
     """The game of an environment that may allow skipping."""
     game = SlateGame.of(env, policy, horizon, measures)
     pays = horizon >= SHORTEST_HORIZON and game.plays <= MOST_PLAYS
-    if not (pays and allows_skipping(policy) and allows_skipping(env) and _serves_measures(game)):
-        return game
-    fields = {field.name: getattr(game, field.name) for field in dataclasses.fields(game)}
-    return SkippingGame(**fields, loudness=LOUDNESS)
+    if pays and allows_skipping(policy) and allows_skipping(env) and _serves_measures(game):
+        return SkippingGame.of(env, policy, horizon, measures)
+    return game

@@ -66,7 +66,7 @@ class SkippingGame(SlateGame, MixedGame):
     leap together, and with tied arms, which never settle, only a very quiet run leaps.
     """
 
-    loudness: tuple[Number | float, Number | float] = eqx.field(kw_only=True)
+    loudness: tuple[Number | float, Number | float] = eqx.field(default=(0.01, 0.35), kw_only=True)
 
     @property
     def cost(self) -> float:

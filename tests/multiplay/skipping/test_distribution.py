@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
-from tests.multiplay.skipping.cases import EASY, FALLING, play, policy
+from tests.multiplay.skipping.cases import EASY, FALLING, Forced, Skipped, Stepped, play, policy
 
 # As after a billion rounds, but with two resting arms that are still shown now and then.
 COUNTS = np.array([1e9, 7e8, 5e8, 2000, 300])
@@ -23,10 +23,10 @@ def increments(data):
     return np.column_stack([added.regret, added.shows.transpose("run", ...)])
 
 
-def assert_same_distribution(means, rates, policy, rounds, runs, error):
+def assert_same_distribution(model, means, rates, policy, rounds, runs, error):
     skipped, stepped = (
-        increments(play(means, rates, policy, rounds, skip=skip, runs=runs, seed=seed))
-        for seed, skip in enumerate((True, False))
+        increments(play(means, rates, policy, rounds, model=each, runs=runs, seed=seed))
+        for seed, each in enumerate((model, Stepped))
     )
     difference = skipped.mean(0) - stepped.mean(0)
     errors = np.sqrt([skipped.var(0) / runs, stepped.var(0) / runs])
@@ -35,12 +35,12 @@ def assert_same_distribution(means, rates, policy, rounds, runs, error):
     assert (np.abs(difference) <= 4 * np.hypot(*errors)).all()
 
 
-def test_leaps_from_the_first_round_change_no_distribution(forced):
-    assert_same_distribution(EASY, FALLING, policy(), [60, 600], 16 * 512, 0.02)
+def test_leaps_from_the_first_round_change_no_distribution():
+    assert_same_distribution(Forced, EASY, FALLING, policy(), [60, 600], 16 * 512, 0.02)
 
 
-def test_leaps_are_right_with_the_counts_of_a_billion_rounds(forced):
-    assert_same_distribution(CLOSE, FALLING, late(CLOSE), [1, 3000], 4 * 512, 0.02)
+def test_leaps_are_right_with_the_counts_of_a_billion_rounds():
+    assert_same_distribution(Forced, CLOSE, FALLING, late(CLOSE), [1, 3000], 4 * 512, 0.02)
 
 
 FORCED = {
@@ -63,12 +63,12 @@ UNFORCED = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FORCED)
-def test_forced_leaps_change_no_distribution(forced, name):
+def test_forced_leaps_change_no_distribution(name):
     *case, thousands = FORCED[name]
-    assert_same_distribution(*case, 1024 * thousands, 0.01)
+    assert_same_distribution(Forced, *case, 1024 * thousands, 0.01)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", UNFORCED)
-def test_late_increments_are_those_of_playing_every_round(any_horizon, name):
-    assert_same_distribution(*UNFORCED[name], [4096, 25_000], 12 * 1024, 0.01)
+def test_late_increments_are_those_of_playing_every_round(name):
+    assert_same_distribution(Skipped, *UNFORCED[name], [4096, 25_000], 12 * 1024, 0.01)

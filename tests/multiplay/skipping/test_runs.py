@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
-from bandit_jax._engine import blocks
 from bandit_jax._engine.drivers.mixed import SPAN
 from bandit_jax.multiplay.skipping import tails
-from tests.multiplay.skipping.cases import EASY, FALLING, RUNS, play, policy
+from tests.multiplay.skipping.cases import EASY, FALLING, RUNS, Forced, Stepped, play, policy
 
 ROUNDS = [100, SPAN, 30_000, 10**6, 2 * 10**9]
 
@@ -32,15 +31,14 @@ def test_regret_grows_near_the_rate_of_lai_and_robbins(long_runs):
 
 
 def test_the_early_rounds_are_those_of_playing_every_round(long_runs):
-    stepped = play(EASY, FALLING, policy(), ROUNDS[:3], skip=False)
+    stepped = play(EASY, FALLING, policy(), ROUNDS[:3], model=Stepped)
     early = {"round": ROUNDS[:2]}
     for name in ("regret", "shows", "right", "last_wrong"):
         np.testing.assert_array_equal(long_runs[name].sel(early), stepped[name].sel(early))
     assert (long_runs.regret.sel(round=30_000) != stepped.regret.sel(round=30_000)).mean() > 0.5
 
 
-def test_a_run_does_not_depend_on_the_records_or_the_slices(long_runs, monkeypatch):
-    monkeypatch.setattr(blocks, "_SLICE_SECONDS", 0.02)
+def test_a_run_does_not_depend_on_the_records(long_runs):
     rounds = np.union1d(ROUNDS, np.geomspace(10, 10**9, 100).round())
     again = play(EASY, FALLING, policy(), rounds).sel(round=ROUNDS)
     for name in ("regret", "shows", "last_wrong", "pulls"):
@@ -62,6 +60,7 @@ def test_records_inside_a_leap_are_those_of_each_round():
 
 
 def test_rollout_plays_the_runs_of_simulate(long_runs):
+    """It does so in one call, where `simulate` works in slices of any length."""
     env = bj.PositionBased(EASY, FALLING)
 
     def regret(key):
@@ -111,7 +110,7 @@ def test_loud_and_quiet_runs_share_a_batch_without_effect():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_no_acceptance_ratio_is_above_one(forced, seed):
+def test_no_acceptance_ratio_is_above_one(seed):
     """Any run with one would raise. Posteriors start anywhere, however far from the truth."""
     rng = np.random.default_rng(seed)
 
@@ -122,7 +121,8 @@ def test_no_acceptance_ratio_is_above_one(forced, seed):
     beliefs, means = 1 / (1 + spread_out(1e-4, 1e4, (2, 5)))
     means[rng.integers(5)] = seed % 2
     sampler = policy(a=counts * beliefs, b=counts * (1 - beliefs), temperature=temperature)
-    data = play(means, rng.choice([0.0, 0.01, 0.5, 0.9, 1.0], 3), sampler, [1500], seed=seed)
+    rates = rng.choice([0.0, 0.01, 0.5, 0.9, 1.0], 3)
+    data = play(means, rates, sampler, [1500], model=Forced, seed=seed)
     assert float(data.pulls.sum()) == pytest.approx(3 * 1500)
 
 
