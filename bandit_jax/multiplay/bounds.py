@@ -244,7 +244,7 @@ def gaussian_constant(
     """
     Range().check("means", means)
     POSITIVE.check("sigma", sigma)
-    plays = whole_number("plays", plays, 1, len(means))
+    plays = whole_number("plays", plays, 1, len(real_array("means", means)))
     return _gaussian(means, plays, sigma, array_library(means, sigma))
 
 

@@ -244,7 +244,7 @@ class MultiPlay(ClickModel):
     def discounts(self) -> Discounts:
         return simplest_form(self.discount, self.arm_discount, self.arms, self.plays)
 
-    def instance(self) -> Instance:
+    def instance(self) -> DiscountedInstance:
         env = self._in_float64()
         discounts = env.discounts
         is_table = isinstance(discounts, ByTable)
@@ -317,7 +317,7 @@ class PositionBased(ClickModel):
     def _position_rates(self) -> Any:
         return self.examination
 
-    def instance(self) -> Instance:
+    def instance(self) -> DiscountedInstance:
         env = self._in_float64()
         discounts = ByPosition(env.examination)
         return DiscountedInstance(

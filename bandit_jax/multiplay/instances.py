@@ -130,7 +130,7 @@ class DiscountedInstance(Instance):
 
     def gap(self, slate: Slate) -> Float[Array, ""]:
         terms = self.discounts.reach(slate) * self._shortfall(slate)
-        if not isinstance(self.discounts, ByTable):
+        if self.table_offsets is None or not isinstance(self.discounts, ByTable):
             return _gap(terms)
 
         def onwards(above: tuple[Array, Array], row: tuple[Array, ...]) -> PyTree:
@@ -187,8 +187,8 @@ class RewardInstance(DiscountedInstance):
             coins = stored(jnp.int32(unit_interval(state.bits(slate, _COIN)[0]) < paid))
 
         score = None
-        if declares(self.rewards, "log_density"):
-            densities = jax.vmap(self.rewards.log_density)(bits, means)
+        if log_density := declares(self.rewards, "log_density"):
+            densities = jax.vmap(log_density)(bits, means)
             score = log_prob + total(jnp.where(reached, densities, 0))
         feedback = RealFeedback(paid, coins)
         return Response(feedback, self.gap(slate), total(paid), reach, score), luck

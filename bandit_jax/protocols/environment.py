@@ -1,7 +1,7 @@
 """What a problem with a fixed set of arms is, and what it answers to a slate."""
 
 import abc
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -68,8 +68,7 @@ class Environment(Checked):
     """
 
     if TYPE_CHECKING:  # a subclass may make each a field, a property or a class attribute
-        arms: Any
-        plays: Any
+        arms = plays = cast(Any, None)
 
     def init(self, key: Key[Array, ""]) -> PyTree:
         """The state before round 1. Every policy's run i gets the same `key`."""

@@ -9,11 +9,12 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
-from bandit_jax._xla.flow import flow
+from bandit_jax._xla.dataflow import Node, follow, sources
 from bandit_jax.protocols.policy import Setting
 
 
@@ -34,15 +35,16 @@ class Roles(NamedTuple):
     def of(cls, policy: Any, state: PyTree, setting: Setting) -> "Roles":
         """Raises if `select` and `update` both write one leaf, which then has no late value."""
         t, slate = jnp.int32(1), jnp.arange(setting.plays, dtype=jnp.int32)
+        nodes = jax.tree.map(lambda x: Node(jnp.asarray(x)), (state, setting))
 
-        def roles_in(call: Callable[[PyTree, Setting], PyTree]) -> tuple[PyTree, PyTree]:
-            return flow(call, jax.tree.map(jnp.asarray, state), setting)
+        def rewritten(call: Callable[[PyTree, Setting], PyTree]) -> tuple[PyTree, PyTree]:
+            """The state that `call` gives, and a mask of its new leaves."""
+            after = follow(call, *nodes)
+            return after, jax.tree.map(operator.is_not, nodes[0], after)
 
-        chosen, _ = roles_in(
-            lambda state, setting: policy.select(state, setting, t, setting.key)[1]
-        )
-        learned, (in_state, in_setting) = roles_in(
-            lambda state, setting: policy.update(state, setting, t, slate, setting.blank_feedback)
+        _, chosen = rewritten(lambda state, told: policy.select(state, told, t, told.key)[1])
+        updated, learned = rewritten(
+            lambda state, told: policy.update(state, told, t, slate, told.blank_feedback)
         )
         for (path, one), other in zip(
             jax.tree.leaves_with_path(chosen), jax.tree.leaves(learned), strict=True
@@ -53,5 +55,7 @@ class Roles(NamedTuple):
                     f"state{jax.tree_util.keystr(path)}, so its feedback cannot come late: "
                     "give each a part of the state of its own"
                 )
+        read = sources(eqx.filter(updated, learned))
+        in_state, in_setting = jax.tree.map(read.__contains__, nodes)
         in_setting = dataclasses.replace(in_setting, horizon=False, key=False)
         return cls(learned, (jax.tree.map(operator.and_, chosen, in_state), in_setting))

@@ -4,6 +4,7 @@ import inspect
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import bandit_jax as bj
@@ -71,6 +72,15 @@ def every_case():
         cases[f"Thompson, {name}"] = _given(
             env, bj.CascadeTS() if name == "cascade" else bj.BCMPTS()
         )
+    pieces = [DISCOUNTED, bj.MultiPlay(means[::-1], 3, 0.5)]
+    for name, env in {
+        "Gaussian rewards": gaussian,
+        "Beta rewards": bj.MultiPlay(means, 3, rewards=bj.rewards.Beta()),
+        "two pieces": bj.Piecewise(pieces, at=[1001]),
+        "a drift": bj.Changing(lambda t: bj.MultiPlay(means * (2 + jnp.sin(t * means)), 3)),
+        "a list of instances": bj.RandomInstances(pieces),
+    }.items():
+        cases[f"cucb, {name}"] = _given(env, bj.CUCB())
     for name, policy in HEADLINE.items():
         cases[f"{name}, K=16, L=4"] = _given(spaced(16, 4), policy)
     for arms, plays in ((2, 1), (100, 10), (100, 50), (1000, 50)):

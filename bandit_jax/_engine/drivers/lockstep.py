@@ -16,6 +16,7 @@ from bandit_jax._engine.recording import Schedule
 from bandit_jax._xla.fusing import Kernel, for_each_run
 from bandit_jax._xla.packing import Packed
 from bandit_jax._xla.targets import Target
+from bandit_jax.ops import Ring
 from bandit_jax.protocols import Round
 from bandit_jax.random.bits import Words
 
@@ -82,11 +83,13 @@ def _by_records(lanes: Lanes, schedule: Schedule, carry: Carry, until: Round) ->
 
 
 def _one_round(lanes: Lanes, runs: PyTree, t: Round, is_due: Bool[Array, ""]) -> PyTree:
+    def keep(new: Any, old: Any) -> Any:
+        """Nothing reads a ring past the horizon, and to restore one would copy all of it."""
+        return new if new is old or isinstance(new, Ring) else jnp.where(is_due, new, old)
+
     def play(game: Any, _: Words, run: PyTree) -> tuple[PyTree, Record]:
         played, moment = game.play(run, t)
-        kept = jax.tree.map(
-            lambda new, old: old if new is old else jnp.where(is_due, new, old), played, run
-        )
+        kept = jax.tree.map(keep, played, run, is_leaf=lambda part: isinstance(part, Ring))
         return kept, game.record(kept, moment, t)
 
     return lanes.map(play, runs)

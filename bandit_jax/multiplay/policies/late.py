@@ -116,7 +116,9 @@ class Delayed(_Late):
         updated = self.policy.update(
             *eqx.combine(notes, now), jnp.maximum(then, 1), slate, feedback
         )
-        learned = eqx.filter(updated, jax.tree.structure(updated).unflatten(backlog.learned))
+        learned = eqx.filter(
+            updated, jax.tree.unflatten(jax.tree.structure(updated), backlog.learned)
+        )
         return Waiting(
             _learn_if(then >= 1, learned, state.inner), dataclasses.replace(backlog, ring=ring)
         )
