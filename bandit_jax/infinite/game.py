@@ -22,8 +22,8 @@ from bandit_jax._engine.game import Record
 from bandit_jax._engine.vetting import blaming
 from bandit_jax._support.checks import parameters_hold
 from bandit_jax._xla.barriers import stored
-from bandit_jax.infinite import ledger
 from bandit_jax.infinite.arm_sources import Pooled
+from bandit_jax.infinite.ledger import Entry, Ledger, rank_of
 from bandit_jax.infinite.memory import Memory, finite
 from bandit_jax.infinite.stretches import Dealer, Held, Window
 from bandit_jax.ops import Sum, largest, total
@@ -223,19 +223,18 @@ class InfiniteGame(LeapingGame):
 
     def _entry(
         self, before: Run, leap: Leap, seen: Run, leaves: Array, recalls: Array, goes: Array
-    ) -> ledger.Entry:
+    ) -> Entry:
         def score(place: Window) -> Array:
             return self._score(self._after(before, place, True))
 
         rests = (leap.window.place < leap.last) & leap.searching & goes
-        ranks = ledger.rank_of(jax.vmap(score)(leap.window), rests)
+        ranks = rank_of(jax.vmap(score)(leap.window), rests)
         first = stored(before.tried - jnp.int32(leap.searching))
-        lowest = ledger.lowest_by_page(ranks, first, self.capacity)
-        rank = ledger.rank_of(self._score(seen), leaves)
+        rank = rank_of(self._score(seen), leaves)
         opens_run = (before.tried == 1) & (before.held.draws == 0)
-        return ledger.Entry(opens_run, first, ranks, lowest, seen.held, rank, recalls, seen.tried)
+        return Entry(opens_run, first, ranks, seen.held, rank, recalls, seen.tried)
 
-    def jump(self, run: Run, leap: Leap, goes: Bool[Array, ""]) -> tuple[Run, ledger.Entry | None]:
+    def jump(self, run: Run, leap: Leap, goes: Bool[Array, ""]) -> tuple[Run, Entry | None]:
         rule, window, end = self.policy, leap.window, self.reach(run, leap)
         regret = self._regret_in(run, leap, leap.ends[-1])
         if rule.idealised:
@@ -257,8 +256,10 @@ class InfiniteGame(LeapingGame):
                     recalls &= jnp.logical_not(exhausted) | (self._score(seen) > run.memory.best)
                 leaves, recalls = stored((leaves & (recalls | jnp.logical_not(exhausted)), recalls))
             after = self._following(seen, leaves, recalls)
-            if self.recalls == "frozen":
+            if run.memory and run.memory.index:
                 entry = self._entry(run, leap, seen, leaves, recalls, goes)
+                index = run.memory.index.after(entry, self.capacity)
+                after = after._replace(memory=run.memory._replace(index=index))
             elif run.memory and self.recalls == "ageing":
                 memory = run.memory.rescored(
                     seen.held,
@@ -274,16 +275,15 @@ class InfiniteGame(LeapingGame):
                 after = after._replace(memory=memory)
         return after._replace(for_good=run.for_good | commits, invalid=run.invalid | invalid), entry
 
-    def archive(self) -> ledger.Ledger | None:
-        if self.recalls != "frozen":
-            return None
-        return ledger.blank_ledger(self.capacity, self._blank(jnp.int32(0)))
+    def archive(self) -> Ledger | None:
+        is_needed = self.recalls == "frozen"
+        return Ledger.blank(self.capacity, self._blank(jnp.int32(0))) if is_needed else None
 
-    def consult(
-        self, archive: ledger.Ledger, run: Run, request: ledger.Entry
-    ) -> tuple[ledger.Ledger, Run]:
-        archive, best, leader, only_number = ledger.consult(archive, request)
-        return archive, run._replace(memory=Memory(leader, best, only_number, None))
+    def consult(self, archive: Ledger, run: Run, request: Entry) -> tuple[Ledger, Run]:
+        memory: Any = run.memory
+        archive = archive.after(request, memory.leader.arm.number)
+        index, leader, only_number = archive.leader(memory.index, request)
+        return archive, run._replace(memory=Memory(leader, index.best_score, index, only_number))
 
     def fault(self, run: Run) -> Int[Array, ""]:
         fault = jnp.where(run.tried > (self.capacity or LONGEST_SEARCH), Fault.OVERFLOW, Fault.NONE)

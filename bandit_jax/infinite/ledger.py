@@ -1,13 +1,14 @@
 """Every resting arm's score, for rules whose scores are fixed while an arm rests.
 
-Scores are listed by the arm's number, in pages, with each page's minimum beside them. So the best
-arm is found from the minima and one page. Of equal scores, the earliest arm's is the best.
+Scores are listed by the arm's number, in pages, and an index holds each page's minimum. So the best
+arm is found from the index and one page. Of equal scores, the earliest arm's is the best.
 
 Most arms are left in a search, after one stretch. Only their scores are written, since the rest can
 be worked out again. An arm left in any other way also gets a row, which is stamped with its run.
 """
 
-from typing import NamedTuple
+from functools import reduce
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -17,35 +18,10 @@ from jaxtyping import Array, Bool, Float, Int
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.lanewise import UNCHECKED
 from bandit_jax.infinite.stretches import Held
-from bandit_jax.ops import largest
 
-_SMALLEST_PAGE = 64
+_SMALLEST_PAGE = 128
+_FOLD = 16
 _ABSENT = 0x7F800000  # the rank of infinity, which stands for an arm that is not at rest
-
-
-class Ledger(NamedTuple):
-    """`runner_up` is the smallest rank on the page of arm `leader`, but for that arm's own."""
-
-    ranks: Int[Array, " arms"]
-    minima: Int[Array, " pages"]
-    rows: Int[Array, "arms fields"]
-    stamp: Int[Array, ""]
-    leader: Int[Array, ""]
-    runner_up: Int[Array, ""]
-
-
-class Entry(NamedTuple):
-    """What one leap changes. The arms from `first` on get `ranks`, whose minima on the two pages
-    that they may span are `lowest`, and `held` gets `rank`. `seen` arms have been pulled."""
-
-    opens_run: Bool[Array, ""]
-    first: Int[Array, ""]
-    ranks: Int[Array, " window"]
-    lowest: tuple[Int[Array, ""], Int[Array, ""]]
-    held: Held
-    rank: Int[Array, ""]
-    recalls: Bool[Array, ""]
-    seen: Int[Array, ""]
 
 
 def _flipped(bits: Array) -> Array:
@@ -53,87 +29,127 @@ def _flipped(bits: Array) -> Array:
 
 
 def rank_of(score: Float[Array, "*n"], rests: Bool[Array, "*n"]) -> Int[Array, "*n"]:
-    """Integers in the order of the scores: a CPU finds their minimum several at a time."""
+    """Integers in the order of the scores, whose minimum is quicker to find."""
     return stored(jnp.where(rests, _flipped(lax.bitcast_convert_type(score, jnp.int32)), _ABSENT))
 
 
-def page_size(capacity: int) -> int:
-    return max(_SMALLEST_PAGE, 1 << capacity.bit_length() // 2)
+def _folded(ranks: Int[Array, " n"]) -> Int[Array, " few"]:
+    """A few numbers with the same minimum. XLA vectorises this, unlike a long reduction."""
+    while len(ranks) > _FOLD:
+        parts = min(-(-len(ranks) // _FOLD), _FOLD)
+        ranks = jnp.pad(ranks, (0, -len(ranks) % parts), constant_values=_ABSENT)
+        ranks = stored(reduce(jnp.minimum, jnp.split(ranks, parts)))
+    return ranks
 
 
-def lowest_by_page(
-    ranks: Int[Array, " window"], first: Array, capacity: int
-) -> tuple[Array, Array]:
-    size = page_size(capacity)
-    is_on_first = jnp.arange(len(ranks), dtype=jnp.int32) < size - (first & size - 1)
-    on_first, on_second = (jnp.where(is_on_first == on, ranks, _ABSENT) for on in (True, False))
-    return ~largest(~on_first), ~largest(~on_second)
+def _least(ranks: Int[Array, " n"]) -> Int[Array, ""]:
+    return stored(reduce(jnp.minimum, _folded(ranks)))
 
 
-def blank_ledger(capacity: int, like: Held) -> Ledger:
-    """With a spare page, for what is written past the last arm."""
-    size, zero = page_size(capacity), jnp.int32(0)
-    pages = -(-(capacity // size + 2) // 16) * 16
-    rows = jnp.zeros((capacity, len(jax.tree.leaves(like))), jnp.int32)
-    ranks = jnp.zeros((capacity // size + 2) * size, jnp.int32)
-    return Ledger(ranks, jnp.zeros(pages, jnp.int32), rows, zero, zero, zero)
+def _places(count: int) -> Int[Array, " count"]:
+    return jnp.arange(count, dtype=jnp.int32)
 
 
-def _first_minimum(ranks: Int[Array, " n"]) -> tuple[Array, Array]:
-    lowest, places = stored(ranks.min()), jnp.arange(len(ranks), dtype=jnp.int32)
-    return lowest, stored(jnp.where(ranks == lowest, places, len(ranks)).min())
+def _pages(capacity: int) -> tuple[int, int]:
+    """Their number, with a spare for what is written past the last arm, and log2 of their size."""
+    shift = max(_SMALLEST_PAGE.bit_length() - 1, (capacity.bit_length() + 1) // 2)
+    return (capacity >> shift) + 2, shift
 
 
-def _words(stamp: Array, held: Held) -> Int[Array, " fields"]:
-    """The stamp takes the place of the arm's number."""
-    fields = jax.tree.leaves(held._replace(arm=held.arm._replace(number=stamp)))
-    return jnp.stack([lax.bitcast_convert_type(field, jnp.int32) for field in stored(fields)])
+class Entry(NamedTuple):
+    """What one leap changes. The arms from `first` on get `ranks`, `held` gets `rank`, and the
+    leader goes back into play if the rule `recalls`. Then `seen` arms have been pulled."""
+
+    opens_run: Bool[Array, ""]
+    first: Int[Array, ""]
+    ranks: Int[Array, " window"]
+    held: Held
+    rank: Int[Array, ""]
+    recalls: Bool[Array, ""]
+    seen: Int[Array, ""]
 
 
-def _entered(ledger: Ledger, entry: Entry) -> Ledger:
-    capacity, spare = len(ledger.rows), len(ledger.ranks) - 1
-    size, stamp = page_size(capacity), stored(ledger.stamp + entry.opens_run)
-    # A run that overflows goes on for a few steps, and must write within its own tables.
-    first, number = (
-        stored(jnp.minimum(x, capacity - 1)) for x in (entry.first, entry.held.arm.number)
-    )
-    ranks = lax.dynamic_update_slice(
-        ledger.ranks, entry.ranks, [first], allow_negative_indices=False
-    )
-    changed = stored(jnp.stack([number, jnp.where(entry.recalls, ledger.leader, spare)]))
-    ranks = ranks.at[changed].set(jnp.stack([entry.rank, jnp.int32(_ABSENT)]), **UNCHECKED)
-    row = _words(jnp.where(entry.rank == _ABSENT, 0, stamp), entry.held)  # no run's stamp is 0
-    rows = ledger.rows.at[number].set(row, **UNCHECKED)
+class Index(NamedTuple):
+    """The smallest rank is `best`, on `page`. The next on that page is `runner_up`."""
 
-    shift, pages = size.bit_length() - 1, jnp.arange(len(ledger.minima), dtype=jnp.int32)
-    minima = jnp.where(
-        entry.recalls & (pages == ledger.leader >> shift), ledger.runner_up, ledger.minima
-    )
-    minima = jnp.where(entry.opens_run, _ABSENT, minima)
-    for arm, rank in zip((first, first + size, number), (*entry.lowest, entry.rank), strict=True):
-        minima = jnp.minimum(minima, jnp.where(pages == arm >> shift, rank, _ABSENT))
-    return ledger._replace(ranks=ranks, minima=stored(minima), rows=rows, stamp=stamp)
+    minima: Int[Array, " pages"]
+    best: Int[Array, ""]
+    page: Int[Array, ""]
+    runner_up: Int[Array, ""]
+
+    @classmethod
+    def empty(cls, capacity: int) -> Self:
+        absent, pages = jnp.int32(_ABSENT), -(-_pages(capacity)[0] // _FOLD) * _FOLD
+        return cls(jnp.full(pages, absent), absent, jnp.int32(0), absent)
+
+    @property
+    def best_score(self) -> Float[Array, ""]:
+        return lax.bitcast_convert_type(_flipped(self.best), jnp.float32)
+
+    def after(self, entry: Entry, capacity: int) -> Self:
+        """All but `runner_up`, which needs the ledger."""
+        (count, shift), pages = _pages(capacity), _places(len(self.minima))
+        minima = jnp.where(entry.recalls & (pages == self.page), self.runner_up, self.minima)
+        spanned = (entry.first + _places(len(entry.ranks))) >> shift
+        changes = [(entry.held.arm.number >> shift, entry.rank)] + [
+            (page, _least(jnp.where(spanned == page, entry.ranks, _ABSENT)))
+            for page in (entry.first >> shift, (entry.first >> shift) + 1)
+        ]
+        for page, rank in changes:
+            minima = jnp.minimum(minima, jnp.where(pages == page, rank, _ABSENT))
+        best = _least(minima := stored(minima))
+        page = _least(jnp.where(minima == best, jnp.minimum(pages, count - 1), count - 1))
+        return self._replace(minima=minima, best=best, page=page)
 
 
-def consult(ledger: Ledger, entry: Entry) -> tuple[Ledger, Float[Array, ""], Held, Bool[Array, ""]]:
-    """The ledger after the entry; the best score and arm; and whether only its number is known."""
-    ledger, size = _entered(ledger, entry), page_size(len(ledger.rows))
-    best, page = _first_minimum(ledger.minima)
-    places, first = jnp.arange(size, dtype=jnp.int32), page * size
-    ranks = ledger.ranks.reshape(-1, size).at[page].get(**UNCHECKED)
-    ranks = stored(jnp.where(places < entry.seen - first, ranks, _ABSENT))
-    place = stored(jnp.where(ranks == best, places, size - 1).min())
-    runner_up = stored(jnp.where(places == place, _ABSENT, ranks).min())
-    number = stored(jnp.minimum(first + place, len(ledger.rows) - 1))
+class Ledger(NamedTuple):
+    """Entries past the arms seen are left over from earlier runs, which had smaller stamps."""
 
-    row, (leaves, tree) = (
-        stored(ledger.rows.at[number].get(**UNCHECKED)),
-        jax.tree.flatten(entry.held),
-    )
-    held = tree.unflatten([lax.bitcast_convert_type(row[i], x.dtype) for i, x in enumerate(leaves)])
-    return (
-        ledger._replace(leader=number, runner_up=runner_up),
-        lax.bitcast_convert_type(_flipped(best), jnp.float32),
-        held._replace(arm=held.arm._replace(number=number)),
-        held.arm.number != ledger.stamp,
-    )
+    ranks: Int[Array, " arms"]
+    rows: Int[Array, "arms fields"]
+    stamp: Int[Array, ""]
+
+    @classmethod
+    def blank(cls, capacity: int, like: Held) -> Self:
+        count, shift = _pages(capacity)
+        rows = jnp.zeros((capacity, len(jax.tree.leaves(like))), jnp.int32)
+        return cls(jnp.zeros(count << shift, jnp.int32), rows, jnp.int32(0))
+
+    def after(self, entry: Entry, leader: Int[Array, ""]) -> Self:
+        # A run that overflows goes on for a few steps, and must write within its own tables.
+        last, spare = len(self.rows) - 1, len(self.ranks) - 1
+        first, number = jnp.minimum(entry.first, last + 1), jnp.minimum(entry.held.arm.number, last)
+        ranks = lax.dynamic_update_slice(
+            self.ranks, entry.ranks, [first], allow_negative_indices=False
+        )
+        changed = jnp.stack([number, jnp.where(entry.recalls, leader, spare)])
+        ranks = ranks.at[changed].set(jnp.stack([entry.rank, jnp.int32(_ABSENT)]), **UNCHECKED)
+
+        stamp = self.stamp + entry.opens_run
+        stamped = entry.held.renumbered(jnp.where(entry.rank == _ABSENT, 0, stamp))
+        row = [lax.bitcast_convert_type(field, jnp.int32) for field in jax.tree.leaves(stamped)]
+        rows = self.rows.at[number].set(jnp.stack(row), **UNCHECKED)
+        return self._replace(ranks=ranks, rows=rows, stamp=stamp)
+
+    def leader(self, index: Index, entry: Entry) -> tuple[Index, Held, Bool[Array, ""]]:
+        """The completed index, the best arm, and whether only that arm's number is known."""
+        size = 1 << _pages(len(self.rows))[1]
+        places, first = _places(size), index.page * size
+
+        def read(page: Array) -> Int[Array, " size"]:
+            return self.ranks.reshape(-1, size).at[page].get(**UNCHECKED)
+
+        place = stored(_folded(jnp.where(read(index.page) == index.best, places, size - 1)).min())
+        others = (places != place) & (places < stored(entry.seen - first))
+        ranks = read(stored(index.page))  # reading twice is quicker than keeping a copy
+        index = index._replace(runner_up=_folded(jnp.where(others, ranks, _ABSENT)).min())
+
+        number = stored(jnp.minimum(first + place, len(self.rows) - 1))
+        row, (like, tree) = (
+            stored(self.rows.at[number].get(**UNCHECKED)),
+            jax.tree.flatten(entry.held),
+        )
+        held = tree.unflatten(
+            [lax.bitcast_convert_type(row[i], x.dtype) for i, x in enumerate(like)]
+        )
+        return index, held.renumbered(number), held.arm.number != self.stamp

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Key
 from bandit_jax._support.checks import Checked, array_library, is_traced, parameter, whole_number
 from bandit_jax._xla.barriers import stored, stored_pair
 from bandit_jax._xla.elementary import expm1, log1p, positive_log
-from bandit_jax.random import log_gamma
+from bandit_jax.random import binomial, log_gamma, normal
 from bandit_jax.random.bits import Words, as_key, unit_interval
 from bandit_jax.random.gamma import gamma_quantile, normal_pair
 
@@ -94,6 +94,14 @@ def _key_from(u: Array, mean: Array) -> Key[Array, ""]:
     return as_key((first, second))
 
 
+def _poisson(key: Key[Array, ""], mean: Array) -> Array:
+    """With no loop: a binomial of very many trials, or for a huge mean a skewed normal. Either
+    has a distribution function within about 10^-5 of Poisson's."""
+    trials, huge, z = 2**30, 2**14, normal(key)
+    counted = binomial(key, trials, jnp.minimum(mean, huge) / trials)
+    return jnp.where(mean < huge, counted, jnp.round(mean + jnp.sqrt(mean) * z + (z * z - 1) / 6))
+
+
 class Bernoulli(OftenZero):
     """A loss of 1 with probability μ, and otherwise 0."""
 
@@ -128,7 +136,8 @@ class Binomial(OftenZero):
             weights = [math.comb(n, k) * p ** (k - 1) * (1 - p) ** (n - k) for k in range(1, n + 1)]
             return _count(u, weights)
         before_first = jnp.floor(log1p(u * expm1(self.log_zero(mean))) / _log_miss(p))
-        return 1 + jax.random.binomial(_key_from(u, mean), jnp.maximum(n - 1 - before_first, 0), p)
+        rest = jnp.maximum(n - 1 - before_first, 0).astype(jnp.int32)
+        return 1.0 + binomial(_key_from(u, mean), rest, p)
 
 
 class Poisson(OftenZero):
@@ -148,7 +157,7 @@ class Poisson(OftenZero):
         if self.terms:
             return _count(u, [mean**k * (1 / math.factorial(k + 1)) for k in range(self.terms)])
         after_first = jnp.maximum(mean + log1p(u * expm1(-mean)), 0)
-        return 1 + jax.random.poisson(_key_from(u, mean), after_first).astype(jnp.float32)
+        return 1 + _poisson(_key_from(u, mean), after_first)
 
 
 class Exponential(Losses):

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bandit_jax._engine.drivers.queue import choose
 from bandit_jax._xla.barriers import stored
+from bandit_jax.infinite.ledger import Index
 from bandit_jax.infinite.stretches import Held
 from bandit_jax.ops import largest, take
 from bandit_jax.ops.indexing import put
@@ -24,30 +25,31 @@ def finite(score: Array) -> Float[Array, "*n"]:
 class Memory(NamedTuple):
     """`leader` is the resting arm with the smallest score, `best`.
 
-    That is all that a rule which recalls once needs. With frozen scores it is looked up in the
-    ledger, which may give `only_number`. With ageing scores, `table` lists every arm by its number.
+    That is all that a rule which recalls once needs. With frozen scores it is found through the
+    ledger's `index`, which may give `only_number`. With ageing scores, `table` lists every arm.
     """
 
     leader: Held
     best: Float[Array, ""]
-    only_number: Bool[Array, ""] | None
-    table: Held | None
+    index: Index | None = None  # type: ignore[assignment]
+    only_number: Bool[Array, ""] | None = None
+    table: Held | None = None
 
     @classmethod
     def empty(cls, blank: Held, recalls: str, capacity: int) -> Self:
-        table = None
+        memory = cls(blank, jnp.float32(jnp.inf))
         if recalls == "ageing":
-            table = jax.tree.map(lambda x: jnp.zeros(capacity, x.dtype), blank)
-        return cls(
-            blank, jnp.float32(jnp.inf), jnp.array(True) if recalls == "frozen" else None, table
-        )
+            return memory._replace(
+                table=jax.tree.map(lambda x: jnp.zeros(capacity, x.dtype), blank)
+            )
+        if recalls == "frozen":
+            return memory._replace(index=Index.empty(capacity), only_number=jnp.array(True))
+        return memory
 
     def with_best(self, number: Int[Array, ""], score: Array, rests: Array) -> Self:
         """A rule that recalls once is not asked again, so the arm's number is enough."""
-        leader = self.leader._replace(arm=self.leader.arm._replace(number=number))
-        return choose(
-            stored(rests & (score < self.best)), self._replace(leader=leader, best=score), self
-        )
+        leading = self._replace(leader=self.leader.renumbered(number), best=score)
+        return choose(stored(rests & (score < self.best)), leading, self)
 
     def rescored(
         self, latest: Held, in_play: Int[Array, ""], tried: Array, score: Callable[[Arm], Array]

@@ -30,6 +30,9 @@ class Held(NamedTuple):
     arm: Arm
     draws: Int[Array, ""]
 
+    def renumbered(self, number: Int[Array, ""]) -> Self:
+        return self._replace(arm=self.arm._replace(number=number))
+
 
 class Stretch(NamedTuple):
     """`loss` is None if it is always 1. `uncut` is `pulls` with no limit on its size."""

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
@@ -24,9 +25,8 @@ from bandit_jax.random.bits import Words
 
 STEPS_A_REFILL = 4
 GPU_REFILLS_A_VISIT = 32  # a GPU asks the host whether to go on only after this many
-_RUNS_A_LANE = 20  # so that few lanes stand idle while the last runs finish
-_CPU_LANES, _CPU_BYTES = (32, 512), 2**28
-_GPU_LANES, _GPU_BYTES = (256, 2**17), 2**30
+_CPU_LANES, _CPU_BYTES = 512, 2**28
+_GPU_RUNS_A_LANE, _GPU_LANES, _GPU_BYTES = 20, (256, 2**17), 2**30
 _VECTOR = 16
 _NEVER = 2**31 - 1
 
@@ -60,11 +60,12 @@ def _lanes_in_play(lanes: Lanes) -> int:
 
     forms = jax.tree.leaves(jax.eval_shape(lambda: lanes.map(one_lane)))
     size = sum(x.size * x.dtype.itemsize for x in forms) // lanes.count
-    (least, most), room = (
-        (_CPU_LANES, _CPU_BYTES) if lanes.target.is_cpu else (_GPU_LANES, _GPU_BYTES)
-    )
-    wanted = min(max(lanes.count // _RUNS_A_LANE // _VECTOR * _VECTOR, least), most)
-    return max(min(wanted, lanes.count, room // size), 1)
+    # More lanes share the cost of starting a kernel, but more stand idle while the last runs end.
+    if lanes.target.is_cpu:
+        wanted, room = min(int(4 * lanes.count**0.5), _CPU_LANES), _CPU_BYTES
+    else:
+        wanted, room = int(np.clip(lanes.count // _GPU_RUNS_A_LANE, *_GPU_LANES)), _GPU_BYTES
+    return max(min(-(-wanted // _VECTOR) * _VECTOR, lanes.count, room // size), 1)
 
 
 def start(lanes: Lanes, schedule: Schedule) -> Carry:
