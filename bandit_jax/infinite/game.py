@@ -7,6 +7,7 @@ saw the true past at every stretch up to there, and the later ones are thrown aw
 """
 
 import dataclasses
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
@@ -36,6 +37,12 @@ MAX_CAPACITY = 2**24
 _LEAVES, _COMMITS, _RECALLS, _INVALID, _PLACE = (1 << bit for bit in range(5))
 
 
+def _in_rows(reduction: Callable[[Array], Array], values: Array) -> Array:
+    """In two stages if the window is long, since short reductions are much quicker."""
+    values = stored(values)
+    return reduction(reduction(values.reshape(8, -1)) if len(values) > 32 else values)
+
+
 class Run(NamedTuple):
     """`held` is the arm for the next round, which `tried` counts, and may be held `for_good`."""
 
@@ -52,13 +59,17 @@ class Run(NamedTuple):
 
 
 class Leap(NamedTuple):
-    """The stretches of `window` up to place `last`, where the rule's `verdict` holds the flags
-    above. `ends` counts the leap's rounds up to the end of each stretch."""
+    """The stretches of `window` up to the `last`, where the rule's `verdict` holds the flags above.
 
+    They take `rounds`, of which `ends` counts those up to the end of each.
+    """
+
+    held: Held
     searching: Bool[Array, ""] | bool
     window: Window
-    last: Int[Array, ""]
+    last: Window
     verdict: Int[Array, ""]
+    rounds: Int[Array, ""]
     ends: Int[Array, " window"]
 
 
@@ -82,7 +93,7 @@ class InfiniteGame(LeapingGame):
 
     @property
     def records_a_leap(self) -> int:
-        return min(4, self.size) if self.dealer.skips else 1
+        return self.size // 4 if self.dealer.skips else 1
 
     @property
     def has_curve(self) -> bool:
@@ -111,14 +122,16 @@ class InfiniteGame(LeapingGame):
     def _waits(self, run: Run) -> Any:
         return self.waits and self.policy.waits_for_loss(self._past(run))
 
+    def _rounds_to(self, run: Run, place: Window) -> Int[Array, "*window"]:
+        """An idealised rule's search is off the clock."""
+        return place.rounds_so_far(0 if self.policy.idealised else self.horizon - run.rounds)
+
     def _after(self, run: Run, place: Window, searching: Any) -> Run:
         """The run after one place of a window, before the rule is asked."""
-        left = jnp.uint32(self.horizon - run.rounds)
-        elapsed = 0 if self.policy.idealised else jnp.minimum(place.elapsed, left).astype(jnp.int32)
         return run._replace(
             held=place.seen_by(run.held, searching),
             source=place.stretch.source,
-            rounds=run.rounds + elapsed,
+            rounds=run.rounds + self._rounds_to(run, place),
             tried=run.tried + jnp.where(searching, place.place, 0),
             total_loss=run.total_loss.plus(place.loss_so_far),
         )
@@ -146,7 +159,7 @@ class InfiniteGame(LeapingGame):
             moves_on = leaves & ~recalls & (score >= past.best)  # later places assume this best
             valid &= ~(leaves & jnp.isnan(score)) & ~jnp.isnan(past.best)
         holds = jnp.where(searching, moves_on, ~(leaves | commits))
-        if self.dealer.skips and not self.dealer.always_waits:
+        if self.dealer.sometimes_skips:
             holds &= self._waits(run) | jnp.logical_not(self._waits(before))
         holds &= valid & (run.rounds < self.horizon) & (place.place < self.size - 1)
         flags = _LEAVES * leaves + _COMMITS * commits + _RECALLS * recalls + _INVALID * ~valid
@@ -160,33 +173,38 @@ class InfiniteGame(LeapingGame):
             waits, searching = self._waits(run), False
             if self.searches:
                 searching = (run.held.draws == 0) & ~run.for_good
-                if self.dealer.skips and not self.dealer.always_waits:  # `replayed` assumes this
+                if (
+                    self.recalls == "frozen" and self.dealer.sometimes_skips
+                ):  # as `replayed` assumes
                     searching &= jnp.logical_not(waits)
                 searching = stored(searching)
-            window = self.dealer.window(self.size, run.key, run.held, run.source, searching, waits)
+            held, window = self.dealer.window(
+                self.size, run.key, run.held, run.source, searching, waits
+            )
+            run = run._replace(held=held)
             verdicts = jax.vmap(lambda place: self._verdict(run, place, searching))(window)
-        verdict = stored(jnp.where(run.for_good, _PLACE * self.size, largest(stored(verdicts))))
-        last = self.size - (verdict >> _PLACE.bit_length() - 1)
-        left = self.horizon - run.rounds
-        ends = jnp.zeros(self.size, jnp.int32)
-        if not self.policy.idealised:  # whose search is off the clock
-            ends = jnp.minimum(window.elapsed, jnp.uint32(left)).astype(jnp.int32)
-        end = stored(
-            jnp.where(run.for_good, left, largest(jnp.where(window.place <= last, ends, 0)))
+        verdict = stored(jnp.where(run.for_good, _PLACE * self.size, _in_rows(largest, verdicts)))
+        last = window.at(self.size - (verdict >> _PLACE.bit_length() - 1))
+        rounds = stored(
+            jnp.where(run.for_good, self.horizon - run.rounds, self._rounds_to(run, last))
         )
-        return Leap(
-            searching, window, last, verdict, stored(jnp.where(window.place < last, ends, end))
-        )
+        ends = jnp.where(window.place < last.place, self._rounds_to(run, window), rounds)
+        return Leap(held, searching, window, last, verdict, rounds, ends)
 
     def reach(self, run: Run, leap: Leap) -> Round:
-        return run.rounds + leap.ends[-1]
+        return run.rounds + leap.rounds
 
     def _regret_in(self, run: Run, leap: Leap, rounds: Int[Array, ""]) -> Float[Array, ""]:
         """Of the leap's first `rounds`."""
+        on_one_arm, means = rounds * self.dealer.supply.mean(run.source), leap.window.stretch.source
         if not self.searches:
-            return rounds * self.dealer.supply.mean(run.source)
-        means, ends = leap.window.stretch.source, [0, *(jnp.minimum(x, rounds) for x in leap.ends)]
-        return reduce(add, ((ends[i + 1] - ends[i]) * means[i] for i in range(self.size)))
+            return on_one_arm
+        if self.dealer.skips:
+            ends = [0, *(jnp.minimum(end, rounds) for end in stored(leap.ends))]
+            terms = ((ends[i + 1] - ends[i]) * mean for i, mean in enumerate(means))
+        else:
+            terms = (jnp.where(i < rounds, mean, 0) for i, mean in enumerate(means))
+        return jnp.where(leap.searching, reduce(add, terms), on_one_arm)
 
     def step_at(self, run: Run, leap: Leap, t: Round) -> ArmStep:
         """Round `t`, which lies in the leap."""
@@ -210,7 +228,9 @@ class InfiniteGame(LeapingGame):
         memory, number = run.memory, run.tried
         if memory:
             number = stored(jnp.where(recalls, memory.leader.arm.number, number))
-        held, source = self._blank(number), self.dealer.source_of(run.key, number)
+        held, source = self._blank(number), run.source
+        if memory or not self.searches:  # a search finds the source for itself
+            source = self.dealer.source_of(run.key, number)
         if memory:
             leader = memory.leader
             if memory.only_number is not None and self.searches:
@@ -227,7 +247,7 @@ class InfiniteGame(LeapingGame):
         def score(place: Window) -> Array:
             return self._score(self._after(before, place, True))
 
-        rests = (leap.window.place < leap.last) & leap.searching & goes
+        rests = (leap.window.place < leap.last.place) & leap.searching & goes
         ranks = rank_of(jax.vmap(score)(leap.window), rests)
         first = stored(before.tried - jnp.int32(leap.searching))
         rank = rank_of(self._score(seen), leaves)
@@ -236,13 +256,14 @@ class InfiniteGame(LeapingGame):
 
     def jump(self, run: Run, leap: Leap, goes: Bool[Array, ""]) -> tuple[Run, Entry | None]:
         rule, window, end = self.policy, leap.window, self.reach(run, leap)
-        regret = self._regret_in(run, leap, leap.ends[-1])
+        regret = self._regret_in(run, leap, leap.rounds)
         if rule.idealised:
-            searched = (window.place <= leap.last) & ~run.for_good
-            regret += total(jnp.where(searched, window.stretch.uncut * window.stretch.source, 0))
-        seen = self._after(run, window.at(leap.last), leap.searching)
+            pulls = 1 if window.stretch.pulls is None else window.stretch.pulls
+            searched = (window.place <= leap.last.place) & ~run.for_good
+            regret += _in_rows(total, jnp.where(searched, pulls * window.stretch.source, 0))
+        seen = self._after(run._replace(held=leap.held), leap.last, leap.searching)
         seen = seen._replace(rounds=end, regret=run.regret.plus(stored(regret)))
-        seen, entry = stored(choose(goes, seen, run)), None
+        seen, entry = choose(goes, seen, run), None
         verdict = jnp.where(goes, leap.verdict, 0)
         verdict = stored(jnp.where(end < self.horizon, verdict, verdict & _INVALID))
         leaves, commits, recalls, invalid = (

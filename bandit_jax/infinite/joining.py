@@ -14,7 +14,7 @@ from bandit_jax.infinite.round_by_round import RoundByRound
 from bandit_jax.infinite.stretches import Dealer
 from bandit_jax.protocols.rule import Knowledge, Rule
 
-_STRETCHES_A_WINDOW, _PULLS_A_WINDOW = 16, 32
+_SHORT_WINDOW, _STRETCHES_A_WINDOW, _PULLS_A_WINDOW = 4, 16, 64
 
 
 def _capacity(rule: Rule, known: Knowledge, likely_arms: Callable[[int], float]) -> int:
@@ -45,14 +45,18 @@ def join(
     ages = recalls == "ageing"
     skips = skip and waits and not ages and declarations.can_skip_zeros(known.losses)
     always_waits = waits and type(rule).waits_for_loss is Rule.waits_for_loss
+    patience = 1 if is_traced(rule.patience()) else rule.patience()
+    size = _PULLS_A_WINDOW
+    if skips:
+        size = _SHORT_WINDOW if 1 < patience <= _SHORT_WINDOW else _STRETCHES_A_WINDOW
     game = InfiniteGame(
         rule,
         known.horizon,
         Dealer(supply, skips, always_waits),
         recalls,
         waits,
-        searches=isinstance(supply, Drawn) and not ages,
-        size=1 if ages else _STRETCHES_A_WINDOW if skips else _PULLS_A_WINDOW,
+        searches=isinstance(supply, Drawn) and not ages and patience <= 1,
+        size=1 if ages else size,
         capacity=_capacity(rule, known, likely_arms) if ages or recalls == "frozen" else 0,
         measures=measures,
     )

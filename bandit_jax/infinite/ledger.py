@@ -33,17 +33,13 @@ def rank_of(score: Float[Array, "*n"], rests: Bool[Array, "*n"]) -> Int[Array, "
     return stored(jnp.where(rests, _flipped(lax.bitcast_convert_type(score, jnp.int32)), _ABSENT))
 
 
-def _folded(ranks: Int[Array, " n"]) -> Int[Array, " few"]:
-    """A few numbers with the same minimum. XLA vectorises this, unlike a long reduction."""
+def _least(ranks: Int[Array, " n"]) -> Int[Array, ""]:
+    """By folding the array onto itself, which XLA vectorises, unlike a long reduction."""
     while len(ranks) > _FOLD:
         parts = min(-(-len(ranks) // _FOLD), _FOLD)
         ranks = jnp.pad(ranks, (0, -len(ranks) % parts), constant_values=_ABSENT)
         ranks = stored(reduce(jnp.minimum, jnp.split(ranks, parts)))
-    return ranks
-
-
-def _least(ranks: Int[Array, " n"]) -> Int[Array, ""]:
-    return stored(reduce(jnp.minimum, _folded(ranks)))
+    return stored(reduce(jnp.minimum, ranks))
 
 
 def _places(count: int) -> Int[Array, " count"]:
@@ -139,10 +135,10 @@ class Ledger(NamedTuple):
         def read(page: Array) -> Int[Array, " size"]:
             return self.ranks.reshape(-1, size).at[page].get(**UNCHECKED)
 
-        place = stored(_folded(jnp.where(read(index.page) == index.best, places, size - 1)).min())
+        place = _least(jnp.where(read(index.page) == index.best, places, size - 1))
         others = (places != place) & (places < stored(entry.seen - first))
         ranks = read(stored(index.page))  # reading twice is quicker than keeping a copy
-        index = index._replace(runner_up=_folded(jnp.where(others, ranks, _ABSENT)).min())
+        index = index._replace(runner_up=_least(jnp.where(others, ranks, _ABSENT)))
 
         number = stored(jnp.minimum(first + place, len(self.rows) - 1))
         row, (like, tree) = (

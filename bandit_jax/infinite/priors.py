@@ -11,7 +11,8 @@ from jaxtyping import Array, ArrayLike, Float, Key
 
 from bandit_jax import random
 from bandit_jax._support.checks import POSITIVE, Checked, array_library, parameter
-from bandit_jax._xla.elementary import interpolant, polynomial
+from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.elementary import interpolant, polynomial, positive_log
 
 __all__ = ["Beta", "OneMinusCos", "Prior", "Sine", "Uniform"]
 
@@ -93,7 +94,7 @@ class OneMinusCos(Prior):
         return 2 * array_library(mean).sin(math.pi * mean / 2) ** 2
 
     def quantile(self, u: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-        root = jnp.exp(jnp.log(u) / 3)
+        root = stored(jnp.exp(stored(positive_log(jnp.float32(u))) / 3))
         return jnp.minimum(root * polynomial(_ONE_MINUS_COS, 2 * root**2 - 1), 1)
 
 

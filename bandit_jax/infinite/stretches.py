@@ -35,29 +35,32 @@ class Held(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """`loss` is None if it is always 1. `uncut` is `pulls` with no limit on its size."""
+    """`pulls` and `loss` are None if they are always 1."""
 
     source: Array
-    pulls: UInt32[Array, "*window"]
-    uncut: Float[Array, "*window"]
+    pulls: UInt32[Array, "*window"] | None
     loss: Float[Array, "*window"] | None
 
 
 class Window(NamedTuple):
-    """Stretches, with the running sums of their pulls, losses and squares about `centre`.
+    """Stretches, with the running sums of their pulls, losses and squares, or one place of those.
 
-    `elapsed` may wrap around, but only after it has passed the horizon.
+    `pulled` may wrap around, but only after it has passed the horizon.
     """
 
     place: Int[Array, "*window"]
     stretch: Stretch
-    elapsed: UInt32[Array, "*window"]
+    pulled: UInt32[Array, "*window"] | None
     lost: Float[Array, "*window"] | None
     squares: Float[Array, "*window"] | None
-    centre: Float[Array, "*window"] | None
 
     def at(self, place: Int[Array, ""]) -> Self:
         return jax.tree.map(lambda x: stored(take(x, place)), self)._replace(place=place)
+
+    def rounds_so_far(self, most: Int[Array, ""]) -> Int[Array, "*window"]:
+        if self.pulled is None:
+            return jnp.minimum(self.place + 1, most)
+        return jnp.minimum(self.pulled, jnp.uint32(most)).astype(jnp.int32)
 
     @property
     def loss_so_far(self) -> Array:
@@ -66,17 +69,20 @@ class Window(NamedTuple):
     def seen_by(self, held: Held, searching: Any) -> Held:
         """The arm of one place in the window, after its stretch."""
         arm, own = held.arm, self.stretch
+        pulls = jnp.where(searching, 1, self.place + 1)
+        if own.pulls is not None:
+            pulls = jnp.where(searching, own.pulls, self.pulled).astype(jnp.int32)
         loss = jnp.where(searching, 1 if own.loss is None else own.loss, self.loss_so_far)
         squares = None
         if arm.squares is not None:
-            alone = 0 if self.centre is not None else loss**2
+            alone = loss**2 if arm.centre is None else 0
             squares = arm.squares.plus(jnp.where(searching, alone, self.squares))
         arm = Arm(
             number=arm.number + jnp.where(searching, self.place, 0),
-            pulls=arm.pulls + jnp.where(searching, own.pulls, self.elapsed).astype(jnp.int32),
+            pulls=arm.pulls + pulls,
             losses=arm.losses.plus(loss),
             squares=squares,
-            centre=None if self.centre is None else jnp.where(searching, loss, self.centre),
+            centre=None if arm.centre is None else jnp.where(searching, loss, arm.centre),
             true_mean=None if arm.true_mean is None else own.source,
         )
         return Held(arm, held.draws + jnp.where(searching, 1, self.place + 1))
@@ -89,6 +95,10 @@ class Dealer(eqx.Module):
     supply: Any
     skips: bool = eqx.field(static=True)
     always_waits: bool = eqx.field(static=True)
+
+    @property
+    def sometimes_skips(self) -> bool:
+        return self.skips and not self.always_waits
 
     def blank(self, number: Int[Array, ""], shows_mean: bool) -> Held:
         losses, zero = self.supply.losses, jnp.int32(0)
@@ -107,7 +117,7 @@ class Dealer(eqx.Module):
 
     def _stretch(self, bits: Words, source: Array, waits: Any) -> Stretch:
         if not self.skips:
-            return Stretch(source, jnp.uint32(1), jnp.float32(1), self.supply.loss(bits, source))
+            return Stretch(source, None, self.supply.loss(bits, source))
         losses = self.supply.losses
         log_zero = jnp.minimum(losses.log_zero(source), -1e-37)
         zeros = jnp.float32(jnp.floor(positive_log(unit_interval(bits[0])) / log_zero))
@@ -117,11 +127,13 @@ class Dealer(eqx.Module):
             loss = jnp.where(waits | (zeros == 0), jnp.float32(size), 0)
         zeros = jnp.where(waits, zeros, 0)
         pulls = jnp.minimum(zeros, _LONGEST).astype(jnp.int32) + 1
-        return Stretch(source, stored(pulls.astype(jnp.uint32)), zeros + 1, loss)
+        return Stretch(source, stored(pulls.astype(jnp.uint32)), loss)
 
     def window(
         self, size: int, key: Words, held: Held, source: Array, searching: Any, waits: Any
-    ) -> Window:
+    ) -> tuple[Held, Window]:
+        """The window, and the arm in play with its `centre` set."""
+
         def draw(place: Int[Array, ""]) -> Stretch:
             number = held.arm.number + jnp.where(searching, place, 0)
             word, bits = draw_bits(key, number, held.draws + jnp.where(searching, 0, place))
@@ -132,18 +144,18 @@ class Dealer(eqx.Module):
 
         places = jnp.arange(size, dtype=jnp.int32)
         stretch = jax.vmap(draw)(places)
-        elapsed = running_sum(stretch.pulls) if self.skips else places.astype(jnp.uint32) + 1
+        pulled = None if stretch.pulls is None else running_sum(stretch.pulls)
         if stretch.loss is None:
-            return Window(places, stretch, elapsed, None, None, None)
-        losses, squares, centre = stored(stretch.loss), None, None
-        if held.arm.centre is not None:
-            centre = jnp.full(size, stored(jnp.where(held.draws == 0, losses[0], held.arm.centre)))
-        if held.arm.squares is not None:
-            squares = running_sum((losses if centre is None else losses - centre) ** 2)
-        stretch = stretch._replace(loss=losses)
-        return Window(places, stretch, elapsed, running_sum(losses), squares, centre)
+            return held, Window(places, stretch, pulled, None, None)
+        losses, arm, squares = stored(stretch.loss), held.arm, None
+        if arm.centre is not None:
+            arm = arm._replace(centre=stored(jnp.where(held.draws == 0, losses[0], arm.centre)))
+        if arm.squares is not None:
+            squares = running_sum((losses if arm.centre is None else losses - arm.centre) ** 2)
+        window = Window(places, stretch._replace(loss=losses), pulled, running_sum(losses), squares)
+        return held._replace(arm=arm), window
 
     def replayed(self, key: Words, blank: Held, source: Array) -> Held:
         """An arm as a search left it, after its first stretch."""
-        window = self.window(1, key, blank, source, False, self.always_waits)
+        _, window = self.window(1, key, blank, source, False, self.always_waits)
         return jax.tree.map(lambda x: x[0], window).seen_by(blank, True)

@@ -221,6 +221,10 @@ class Rule(Checked):
         """
         return self.switches_on_loss
 
+    def patience(self) -> Any:
+        """About how many positive losses it takes to leave a poor arm. This affects speed only."""
+        return 1
+
     def most_arms(self, known: Knowledge) -> Any:
         """How many arms to make room for at first. None leaves that to an estimate.
 

@@ -128,17 +128,17 @@ def test_a_run_is_the_same_in_rollout_and_whatever_is_recorded(rule):
     data = bj.simulate(UNIFORM, rule, horizon=1000, runs=RUNS).data
     assert rolled.ok.all()
     np.testing.assert_array_equal(data.final_regret[0], final(UNIFORM, rule, 1000))
-    assert np.isclose(rolled.final_regret, data.final_regret[0, :100], rtol=1e-5).mean() > 0.97
+    np.testing.assert_allclose(rolled.final_regret, data.final_regret[0, :100], rtol=1e-5)
 
 
 def test_too_little_room_never_changes_a_result():
-    env, cramped = bj.InfiniteArms(PRIORS["uniform"]), bj.EmpiricalCBT(capacity=4)
-    roomy = final(env, bj.EmpiricalCBT(), 1000)[:200]
-    assert np.isclose(final(env, cramped, 1000, runs=200), roomy, rtol=1e-5).mean() > 0.98
-    rolled = jax.vmap(lambda key: bj.rollout(env, cramped, key, horizon=1000))(bj.run_keys(0, 200))
+    cramped, roomy = bj.EmpiricalCBT(capacity=40), final(UNIFORM, bj.EmpiricalCBT(), 1000)
+    np.testing.assert_array_equal(final(UNIFORM, cramped, 1000), roomy)
+    play = jax.vmap(lambda key: bj.rollout(UNIFORM, cramped, key, horizon=1000))
+    rolled = jax.jit(play)(bj.run_keys(0, 200))
     assert 0 < rolled.ok.sum() < 200
     np.testing.assert_array_equal(np.isnan(rolled.final_regret), ~rolled.ok)
-    assert np.isclose(rolled.final_regret, roomy, rtol=1e-5)[rolled.ok].mean() > 0.9
+    np.testing.assert_allclose(rolled.final_regret[rolled.ok], roomy[:200][rolled.ok], rtol=1e-5)
 
 
 class Fixed(bj.priors.Prior):

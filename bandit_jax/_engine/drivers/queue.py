@@ -123,10 +123,8 @@ def step(active: Lanes, schedule: Schedule, carry: Carry) -> Carry:
 
 
 def refill(lanes: Lanes, schedule: Schedule, carry: Carry) -> Carry:
-    """A few steps, after which each lane whose run has finished takes the next in the queue."""
-    active = lanes.subset(carry.playing)
-    carry = lax.fori_loop(0, STEPS_A_REFILL, lambda _, carry: step(active, schedule, carry), carry)
-    latest = _tally(active, carry.runs)
+    """Each lane whose run has finished takes the next in the queue."""
+    latest = _tally(lanes.subset(carry.playing), carry.runs)
     tallies = jax.tree.map(
         lambda kept, new: kept.at[carry.playing].set(new, mode="drop"), carry.tallies, latest
     )
@@ -147,10 +145,15 @@ def advance(
     """A unit of work is one refill on a CPU, and enough between visits to the host on a GPU."""
     (lanes,), (carry,) = parts, carries
 
+    def cycle(carry: Carry) -> Carry:
+        active = lanes.subset(carry.playing)
+        carry = lax.fori_loop(0, STEPS_A_REFILL, lambda _, x: step(active, schedule, x), carry)
+        return refill(lanes, schedule, carry)
+
     def unit(carry: Carry) -> Carry:
         if lanes.target.is_cpu:
-            return refill(lanes, schedule, carry)
-        return lax.fori_loop(0, GPU_REFILLS_A_VISIT, lambda _, x: refill(lanes, schedule, x), carry)
+            return cycle(carry)
+        return lax.fori_loop(0, GPU_REFILLS_A_VISIT, lambda _, x: cycle(x), carry)
 
     _, carry = lax.while_loop(
         lambda state: (state[0] < steps) & (state[1].playing.min() < lanes.count),
@@ -163,9 +166,9 @@ def advance(
 def report(lanes: Lanes, schedule: Schedule, carry: Carry) -> Report:
     is_busy = carry.playing < lanes.count
     rounds = lanes.subset(carry.playing).map(lambda game, _, run: game.rounds(run), carry.runs)
-    left = jnp.where(is_busy, 1 - rounds / schedule.max(), 0).sum()
-    begun = jnp.minimum(carry.playing.max() + 1, lanes.count)
-    return Report((begun - left) / lanes.count, ~is_busy.any(), *carry.tallies)
+    ended = jnp.minimum(carry.playing.max() + 1, lanes.count) - is_busy.sum()
+    under_way = jnp.where(is_busy, rounds / schedule.max(), 0).sum()
+    return Report((ended + under_way) / lanes.count, ~is_busy.any(), *carry.tallies)
 
 
 class LeapingGame(Game):

@@ -29,6 +29,9 @@ class FFailure(_CountsFailures):
     def keep(self, arm: Arm, past: Past) -> Bool[Array, ""]:
         return arm.total < self.failures
 
+    def patience(self) -> Any:
+        return self.failures
+
 
 class TwoTarget(_CountsFailures):
     """Drops an arm with too few successes at its first or f-th failure, and keeps any other.
