@@ -87,6 +87,10 @@ from .protocols.feedback import Feedback as Feedback
 from .protocols.feedback import RealFeedback as RealFeedback
 from .protocols.policy import Policy as Policy
 from .protocols.policy import Setting as Setting
+from .protocols.rule import Arm as Arm
+from .protocols.rule import ArmStep as ArmStep
+from .protocols.rule import Knowledge as Knowledge
+from .protocols.rule import Past as Past
 from .protocols.rule import Rule as Rule
 from .protocols.steps import Step as Step
 from .random.bits import run_keys as run_keys

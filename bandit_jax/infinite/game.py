@@ -160,7 +160,7 @@ class InfiniteGame(LeapingGame):
             valid &= ~(leaves & jnp.isnan(score)) & ~jnp.isnan(past.best)
         holds = jnp.where(searching, moves_on, ~(leaves | commits))
         if self.dealer.sometimes_skips:
-            holds &= self._waits(run) | jnp.logical_not(self._waits(before))
+            holds &= self._waits(run._replace(tried=run.tried + searching)) == self._waits(before)
         holds &= valid & (run.rounds < self.horizon) & (place.place < self.size - 1)
         flags = _LEAVES * leaves + _COMMITS * commits + _RECALLS * recalls + _INVALID * ~valid
         return jnp.where(holds, 0, _PLACE * (self.size - place.place) + flags).astype(jnp.int32)
@@ -290,9 +290,7 @@ class InfiniteGame(LeapingGame):
                 )
                 after = after._replace(memory=memory)
             elif run.memory:
-                memory = run.memory.with_best(
-                    seen.held.arm.number, stored(self._score(seen)), leaves
-                )
+                memory = run.memory.with_best(seen.held, stored(self._score(seen)), leaves)
                 after = after._replace(memory=memory)
         return after._replace(for_good=run.for_good | commits, invalid=run.invalid | invalid), entry
 

@@ -46,9 +46,8 @@ class Memory(NamedTuple):
             return memory._replace(index=Index.empty(capacity), only_number=jnp.array(True))
         return memory
 
-    def with_best(self, number: Int[Array, ""], score: Array, rests: Array) -> Self:
-        """A rule that recalls once is not asked again, so the arm's number is enough."""
-        leading = self._replace(leader=self.leader.renumbered(number), best=score)
+    def with_best(self, held: Held, score: Array, rests: Array) -> Self:
+        leading = self._replace(leader=held, best=score)
         return choose(stored(rests & (score < self.best)), leading, self)
 
     def rescored(

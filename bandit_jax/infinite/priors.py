@@ -1,4 +1,4 @@
-"""Laws for the mean loss of a new arm, with a density g(μ) ~ α μ^(β - 1) near 0."""
+"""Distributions of the mean loss of a new arm, with a density g(μ) ~ α μ^(β - 1) near 0."""
 
 import abc
 import math
@@ -30,10 +30,18 @@ class Prior(Checked):
 
     @abc.abstractmethod
     def density(self, mean: Float[ArrayLike, "*shape"]) -> Float[ArrayLike, "*shape"]:
-        """g(μ), for 0 < μ < `high`."""
+        """g(μ).
+
+        Args:
+            mean: Values of μ between 0 and `high`.
+        """
 
     def sample(self, key: Key[Array, ""]) -> Float[Array, ""]:
-        """One new arm's mean."""
+        """One new arm's mean.
+
+        Args:
+            key: A fresh random key.
+        """
         return self.quantile(random.uniform(key))  # type: ignore[attr-defined]
 
 
@@ -55,7 +63,11 @@ _ONE_MINUS_COS = interpolant(_one_minus_cos_ratio, 11, -1, 1)
 
 
 class Uniform(Prior):
-    """Means uniform on (0, `high`)."""
+    """Means uniform on (0, `high`).
+
+    Args:
+        high: The largest mean.
+    """
 
     high: float = parameter(1.0)
     beta = 1.0
@@ -99,7 +111,13 @@ class OneMinusCos(Prior):
 
 
 class Beta(Prior):
-    """Means distributed as `high` times Beta(`a`, `b`)."""
+    """Means distributed as `high` times Beta(`a`, `b`).
+
+    Args:
+        a: The first shape, which is β.
+        b: The second shape.
+        high: The largest mean.
+    """
 
     a: float = parameter(1.0, POSITIVE)
     b: float = parameter(1.0, POSITIVE)

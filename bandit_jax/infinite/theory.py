@@ -64,19 +64,33 @@ def _below(prior: Prior, zeta: Any) -> tuple[Any, Any]:
 
 @in_float64
 def p(prior: Prior, zeta: Any) -> Any:
-    """p(ζ) = P(μ ≤ ζ)."""
+    """p(ζ) = P(μ ≤ ζ).
+
+    Args:
+        prior: The distribution of the arms' means.
+        zeta: The target ζ, or an array of targets.
+    """
     return _below(prior, zeta)[0]
 
 
 @in_float64
 def v(prior: Prior, zeta: Any) -> Any:
-    """v(ζ) = E(ζ - μ)⁺."""
+    """v(ζ) = E(ζ - μ)⁺.
+
+    Args:
+        prior: The distribution of the arms' means.
+        zeta: The target ζ, or an array of targets.
+    """
     return _below(prior, zeta)[1]
 
 
 @in_float64
 def exploration_cost(prior: Prior, losses: Losses) -> Any:
     """λ = E_g E(X | X > 0), the expected loss of playing a new arm to its first positive loss.
+
+    Args:
+        prior: The distribution of the arms' means.
+        losses: The family of losses.
 
     >>> from bandit_jax import losses, priors
     >>> round(float(exploration_cost(priors.Uniform(), losses.Poisson())), 6)
@@ -88,7 +102,14 @@ def exploration_cost(prior: Prior, losses: Losses) -> Any:
 
 @in_float64
 def threshold_regret(prior: Prior, losses: Losses, horizon: Any, zeta: Any) -> Any:
-    """r_n(ζ) = λ / p(ζ) + n E(μ | μ ≤ ζ), the regret of taking the first arm with μ ≤ ζ."""
+    """r_n(ζ) = λ / p(ζ) + n E(μ | μ ≤ ζ), the regret of taking the first arm with μ ≤ ζ.
+
+    Args:
+        prior: The distribution of the arms' means.
+        losses: The family of losses.
+        horizon: The number of rounds, n.
+        zeta: The target ζ, or an array of targets.
+    """
     POSITIVE.check("zeta", zeta)
     chance, gain = _below(prior, zeta)
     return exploration_cost(prior, losses) / chance + horizon * (zeta - gain / chance)
@@ -96,7 +117,12 @@ def threshold_regret(prior: Prior, losses: Losses, horizon: Any, zeta: Any) -> A
 
 @in_float64
 def infinite_constant(prior: Any, losses: Losses) -> Any:
-    """C = (λ β (β + 1) / α)^(1 / (β + 1)), in the bound C n^(β / (β + 1))."""
+    """C = (λ β (β + 1) / α)^(1 / (β + 1)), in the bound C n^(β / (β + 1)).
+
+    Args:
+        prior: The distribution of the arms' means.
+        losses: The family of losses.
+    """
     check_prior(prior)
     xp, beta = array_library(prior, losses), prior.beta
     log_cost = xp.log(exploration_cost(prior, losses) * beta * (beta + 1))
@@ -105,7 +131,13 @@ def infinite_constant(prior: Any, losses: Losses) -> Any:
 
 @in_float64
 def asymptotic_target(prior: Any, losses: Losses, horizon: Any) -> Any:
-    """ζ = C n^(-1 / (β + 1))."""
+    """ζ = C n^(-1 / (β + 1)).
+
+    Args:
+        prior: The distribution of the arms' means.
+        losses: The family of losses.
+        horizon: The number of rounds, n.
+    """
     Range(1).check("horizon", horizon)
     return infinite_constant(prior, losses) * real_array("horizon", horizon) ** (
         -1 / (prior.beta + 1)
@@ -114,7 +146,13 @@ def asymptotic_target(prior: Any, losses: Losses, horizon: Any) -> Any:
 
 @in_float64
 def exact_target(prior: Prior, losses: Losses, horizon: Any) -> Any:
-    """The root of v(ζ) = λ / n, which minimises r_n."""
+    """The root of v(ζ) = λ / n, which minimises r_n.
+
+    Args:
+        prior: The distribution of the arms' means.
+        losses: The family of losses.
+        horizon: The number of rounds, n.
+    """
     zeta = asymptotic_target(prior, losses, horizon)
     wanted = exploration_cost(prior, losses) / real_array("horizon", horizon)
     for _ in range(_NEWTON_STEPS):  # on ln v against ln ζ, which is nearly a line
@@ -126,6 +164,9 @@ def exact_target(prior: Prior, losses: Losses, horizon: Any) -> Any:
 @in_float64
 def empirical_factor(beta: Any) -> Any:
     """I_β, the factor by which the idealised empirical rule exceeds the bound (Theorem 2).
+
+    Args:
+        beta: The prior's exponent β.
 
     >>> round(float(empirical_factor(1.0)), 5)
     1.09665

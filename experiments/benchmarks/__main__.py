@@ -11,7 +11,8 @@ import sys
 
 # Each group's module and number of cores.
 GROUPS = {
-    **dict.fromkeys(("thompson", "others", "sizes", "infinite"), ("policies", 1)),
+    **dict.fromkeys(("thompson", "others", "sizes"), ("policies", 1)),
+    "infinite": ("infinite", 1),
     "discounts": ("arm_discounts", 1),
     "skipping": ("skipping", 1),
     "models": ("models", 1),

@@ -125,7 +125,7 @@ def by_stretches(rule, new_mean, scale_of, stretch):
                 commits = keep and total >= 3
             elif s_run or m_learning:
                 recall = t >= first if m_learning else recalls_once and tried >= first
-                commits = (s_run and pulls > first) or (recall and 1 <= best * pulls)
+                commits = (s_run and pulls > first) or (recall and best * pulls >= 1)
                 if recall and not commits:
                     mean, commits = best_mean, True
             if commits:
@@ -147,7 +147,7 @@ def by_stretches(rule, new_mean, scale_of, stretch):
                     sift_up(scores, numbers, size, score, number)
                     size += 1
                 best = scores[0]
-            elif recalls_once and 1 < best * pulls:
+            elif recalls_once and best * pulls > 1:
                 best, best_mean = 1 / pulls, mean
             if not recall:
                 mean, pulls, total, squares = new_mean(rng), 0.0, 0.0, 0.0

@@ -83,31 +83,3 @@ def sizes():
             per_round(
                 f"{policy.label}, K = {K:,}, L = {L}", spaced(K, L), policy, 1000, runs, target
             )
-
-
-def infinite():
-    heading("Infinitely many arms: a whole run; uniform prior and n = 100,000 unless given")
-    priors, losses = bj.priors, bj.losses
-
-    def compare(rule, prior, loss, runs, target, n=100_000):
-        env, name = (
-            bj.InfiniteArms(prior(), loss()),
-            f"{rule.label}, {prior.__name__}, {loss.__name__}",
-        )
-        name += f", {runs:,} runs" + f", n = {n:,}" * (n != 100_000)
-        row(name, ours(env, rule, n, runs), numba(env, rule, n, runs // 4), target)
-
-    for prior in (priors.Uniform, priors.Sine, priors.OneMinusCos):
-        compare(bj.CBT(), prior, losses.Bernoulli, 20_000, 2)
-    compare(bj.EmpiricalCBT(), priors.Uniform, losses.Bernoulli, 20_000, 1)
-    compare(bj.EmpiricalCBT(), priors.Sine, losses.Bernoulli, 2048, 1)
-    compare(bj.EmpiricalCBT(), priors.OneMinusCos, losses.Bernoulli, 1024, 1)
-    compare(bj.CBT(), priors.Uniform, losses.Poisson, 20_000, 2)
-    for loss in (losses.Exponential, losses.Gamma):
-        for rule in (bj.CBT(), bj.EmpiricalCBT()):
-            compare(rule, priors.Uniform, loss, 1024, 2)
-    for rule in (bj.TwoTarget(), bj.SRun(), bj.MLearning(), bj.SubsampledGreedy()):
-        compare(rule, priors.Uniform, losses.Bernoulli, 20_000, 2)
-    for rule in (bj.UCBF(), bj.UCBAIR()):
-        compare(rule, priors.Uniform, losses.Bernoulli, 1024, 2, n=10_000)
-    limit("cbt, n = 1e9, all of 1,000 runs", 1000 * ours(bj.InfiniteArms(), bj.CBT(), 10**9, 1000))
