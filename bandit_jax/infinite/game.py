@@ -73,6 +73,15 @@ class Leap(NamedTuple):
     ends: Int[Array, " window"]
 
 
+class Move(NamedTuple):
+    """A rule that `leaves` its arm takes a new one, unless it `recalls` the best one left behind.
+    If it `commits`, it plays the arm that it then has for good."""
+
+    leaves: Bool[Array, ""]
+    commits: Bool[Array, ""]
+    recalls: Bool[Array, ""]
+
+
 class InfiniteGame(LeapingGame):
     """A window has `size` stretches, and is used to search only if the game `searches`.
 
@@ -223,76 +232,76 @@ class InfiniteGame(LeapingGame):
         step = self.step_at(run, leap, t)
         return Record(step.regret, self.measures.read({}, step))
 
-    def _following(self, run: Run, leaves: Array, recalls: Array) -> Run:
-        """If it `leaves`, the run moves to a new arm, or to the best one left if it `recalls`."""
-        memory, number = run.memory, run.tried
+    def _seen(self, run: Run, leap: Leap) -> Run:
+        """The run after the leap's pulls, before the rule acts."""
+        stretch, regret = leap.window.stretch, self._regret_in(run, leap, leap.rounds)
+        if self.policy.idealised:
+            pulls = 1 if stretch.pulls is None else stretch.pulls
+            searched = (leap.window.place <= leap.last.place) & ~run.for_good
+            regret += _in_rows(total, jnp.where(searched, pulls * stretch.source, 0))
+        seen = self._after(run._replace(held=leap.held), leap.last, leap.searching)
+        return seen._replace(rounds=self.reach(run, leap), regret=run.regret.plus(stored(regret)))
+
+    def _move(self, seen: Run, verdict: Int[Array, ""]) -> Move:
+        verdict = stored(jnp.where(seen.rounds < self.horizon, verdict, 0))
+        leaves, commits, recalls = (verdict & flag != 0 for flag in (_LEAVES, _COMMITS, _RECALLS))
+        if not seen.memory:
+            return Move(leaves, commits, recalls)
+        exhausted = jnp.asarray(self._past(seen).exhausted)
+        if self.recalls in ("never", "once"):  # the search ends, on this arm if it is a pool's best
+            commits |= recalls | leaves & exhausted
+            recalls &= ~exhausted | (self._score(seen) > seen.memory.best)
+        return Move(stored(leaves & (recalls | ~exhausted)), commits, stored(recalls))
+
+    def _moved(self, seen: Run, move: Move) -> Run:
+        memory, number = seen.memory, seen.tried
         if memory:
-            number = stored(jnp.where(recalls, memory.leader.arm.number, number))
-        held, source = self._blank(number), run.source
+            number = stored(jnp.where(move.recalls, memory.leader.arm.number, number))
+        held, source = self._blank(number), seen.source
         if memory or not self.searches:  # a search finds the source for itself
-            source = self.dealer.source_of(run.key, number)
+            source = self.dealer.source_of(seen.key, number)
         if memory:
             leader = memory.leader
             if memory.only_number is not None and self.searches:
-                replayed = self.dealer.replayed(run.key, held, source)
+                replayed = self.dealer.replayed(seen.key, held, source)
                 leader = choose(memory.only_number, replayed, leader)
-            held = choose(recalls, leader, held)
-        return choose(
-            leaves, run._replace(held=held, source=source, tried=run.tried + ~recalls), run
+            held = choose(move.recalls, leader, held)
+        elsewhere = seen._replace(held=held, source=source, tried=seen.tried + ~move.recalls)
+        return choose(move.leaves, elsewhere, seen)._replace(for_good=seen.for_good | move.commits)
+
+    def _entry(self, run: Run, leap: Leap, goes: Array, seen: Run, move: Move) -> Entry:
+        def score(place: Window) -> Float[Array, ""]:
+            return self._score(self._after(run, place, True))
+
+        passed_over = (leap.window.place < leap.last.place) & leap.searching & goes
+        return Entry(
+            opens_run=(run.tried == 1) & (run.held.draws == 0),
+            first=stored(run.tried - jnp.int32(leap.searching)),
+            ranks=rank_of(jax.vmap(score)(leap.window), passed_over),
+            held=seen.held,
+            rank=rank_of(self._score(seen), move.leaves),
+            recalls=move.recalls,
+            seen=seen.tried,
         )
-
-    def _entry(
-        self, before: Run, leap: Leap, seen: Run, leaves: Array, recalls: Array, goes: Array
-    ) -> Entry:
-        def score(place: Window) -> Array:
-            return self._score(self._after(before, place, True))
-
-        rests = (leap.window.place < leap.last.place) & leap.searching & goes
-        ranks = rank_of(jax.vmap(score)(leap.window), rests)
-        first = stored(before.tried - jnp.int32(leap.searching))
-        rank = rank_of(self._score(seen), leaves)
-        opens_run = (before.tried == 1) & (before.held.draws == 0)
-        return Entry(opens_run, first, ranks, seen.held, rank, recalls, seen.tried)
 
     def jump(self, run: Run, leap: Leap, goes: Bool[Array, ""]) -> tuple[Run, Entry | None]:
-        rule, window, end = self.policy, leap.window, self.reach(run, leap)
-        regret = self._regret_in(run, leap, leap.rounds)
-        if rule.idealised:
-            pulls = 1 if window.stretch.pulls is None else window.stretch.pulls
-            searched = (window.place <= leap.last.place) & ~run.for_good
-            regret += _in_rows(total, jnp.where(searched, pulls * window.stretch.source, 0))
-        seen = self._after(run._replace(held=leap.held), leap.last, leap.searching)
-        seen = seen._replace(rounds=end, regret=run.regret.plus(stored(regret)))
-        seen, entry = choose(goes, seen, run), None
-        verdict = jnp.where(goes, leap.verdict, 0)
-        verdict = stored(jnp.where(end < self.horizon, verdict, verdict & _INVALID))
-        leaves, commits, recalls, invalid = (
-            verdict & flag != 0 for flag in (_LEAVES, _COMMITS, _RECALLS, _INVALID)
-        )
-        with blaming(rule):
-            if run.memory:
-                exhausted = self._past(seen).exhausted
-                if self.recalls in ("never", "once"):  # the search ends, on this arm if it is best
-                    commits |= recalls | leaves & exhausted
-                    recalls &= jnp.logical_not(exhausted) | (self._score(seen) > run.memory.best)
-                leaves, recalls = stored((leaves & (recalls | jnp.logical_not(exhausted)), recalls))
-            after = self._following(seen, leaves, recalls)
-            if run.memory and run.memory.index:
-                entry = self._entry(run, leap, seen, leaves, recalls, goes)
-                index = run.memory.index.after(entry, self.capacity)
-                after = after._replace(memory=run.memory._replace(index=index))
-            elif run.memory and self.recalls == "ageing":
-                memory = run.memory.rescored(
+        seen, verdict = choose(goes, self._seen(run, leap), run), jnp.where(goes, leap.verdict, 0)
+        memory, entry = run.memory, None
+        with blaming(self.policy):
+            after = self._moved(seen, move := self._move(seen, verdict))
+            if memory and memory.index:
+                entry = self._entry(run, leap, goes, seen, move)
+                memory = memory._replace(index=memory.index.after(entry, self.capacity))
+            elif memory and memory.table:
+                memory = memory.rescored(
                     seen.held,
                     after.held.arm.number,
                     after.tried,
-                    lambda arms: rule.score(arms, seen.rounds + 1),
+                    lambda arms: self.policy.score(arms, seen.rounds + 1),
                 )
-                after = after._replace(memory=memory)
-            elif run.memory:
-                memory = run.memory.with_best(seen.held, stored(self._score(seen)), leaves)
-                after = after._replace(memory=memory)
-        return after._replace(for_good=run.for_good | commits, invalid=run.invalid | invalid), entry
+            elif memory:
+                memory = memory.with_best(seen.held, stored(self._score(seen)), move.leaves)
+        return after._replace(memory=memory, invalid=run.invalid | (verdict & _INVALID != 0)), entry
 
     def archive(self) -> Ledger | None:
         is_needed = self.recalls == "frozen"

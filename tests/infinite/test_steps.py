@@ -47,7 +47,7 @@ def empirical_cbt(pulls, total, squares):
 
 
 def plain_run(stretch, score, wants_new):
-    """The arm pulled in each round, from a list of all arms that is searched after every stretch."""
+    """The arm pulled in each round, by a search of all the arms after every stretch."""
     arms, scores, pulled, current = [], [], [], 0
     while len(pulled) < HORIZON:
         if current == len(arms):
