@@ -13,10 +13,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from bandit_jax._support.checks import parameters_hold
-from bandit_jax._support.overrides import holds
 from bandit_jax._xla.barriers import stored_pair
 from bandit_jax.infinite.declarations import sampler_of
 from bandit_jax.random.bits import Words, as_key, child, priorities, threefry, unit_interval
+from bandit_jax.random.distributions import base as distributions
 
 
 def draw_bits(key: Words, number: Int[Array, ""], draw: Any) -> tuple[Array, Words]:
@@ -41,9 +41,7 @@ class Drawn(eqx.Module):
         return source
 
     def loss(self, bits: Words, source: Float[Array, ""]) -> Float[Array, ""]:
-        if holds(self.losses, "from_bits", "sample"):
-            return jnp.float32(self.losses.from_bits(bits, source))
-        return jnp.float32(self.losses.sample(as_key(bits), source))
+        return jnp.float32(distributions.sampler_of(self.losses)(bits, source))
 
     def is_possible(self, source: Float[Array, ""]) -> Bool[Array, ""]:
         return (source >= 0) & (source <= self.losses.largest_mean)

@@ -44,7 +44,9 @@ from bandit_jax.protocols import (
     Truth,
 )
 from bandit_jax.protocols.discounts import ByPosition, Discounts, simplest_form
-from bandit_jax.random.distributions import Bernoulli, Distribution, Gaussian, is_as_built
+from bandit_jax.random.distributions.base import Distribution, is_as_built
+from bandit_jax.random.distributions.continuous import Gaussian
+from bandit_jax.random.distributions.discrete import Bernoulli
 
 _CLICKS = Bernoulli()
 

@@ -27,7 +27,7 @@ from bandit_jax.protocols import (
 from bandit_jax.protocols.discounts import Discounts
 from bandit_jax.protocols.environment import matches
 from bandit_jax.random.bits import unit_interval
-from bandit_jax.random.distributions import Distribution, declares, sampler_of
+from bandit_jax.random.distributions.base import Distribution, declares, sampler_of
 
 T = TypeVar("T")
 Rates = Float[Array, " L"]

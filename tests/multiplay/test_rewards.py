@@ -189,3 +189,10 @@ def test_a_traced_sigma_out_of_range_gives_nan():
         return bj.rollout(env, bj.Oracle(), jax.random.key(0), horizon=2)
 
     assert jax.vmap(play)(jnp.array([1.0, -1.0])).ok.tolist() == [True, False]
+
+
+def test_a_family_of_losses_serves_as_rewards():
+    assert bj.rewards.Bernoulli is bj.losses.Bernoulli
+    env = bj.MultiPlay([3.0, 0.5], rewards=bj.losses.Exponential())
+    paid = steps(env, bj.Oracle(), 100, 50).reward.ravel()
+    assert stats.kstest(paid, stats.expon(scale=3).cdf).pvalue > 1e-4

@@ -1,0 +1,1 @@
+"""Distributions of one reward or loss, given the arm's mean."""
