@@ -26,7 +26,6 @@ def sensitivity(discount):
         runs=size.runs,
         wrt="env",
         parameters=["discount"],
-        method="differences",  # regret is so flat in the discount that the score's noise hides it
     )
     return found.value, found.gradient.discount, found.stderr.discount, *map(float, bound(discount))
 

@@ -19,6 +19,7 @@ GROUPS = {
     **dict.fromkeys(("tuned", "avx2"), ("policies", 1)),
     "waiting": ("engine", 2),
     "features": ("engine", 1),
+    "gradients": ("gradients", 1),
     "calls": ("interfaces", 1),
     "cores": ("interfaces", 2),
     "sweep": ("interfaces", 2),

@@ -58,23 +58,6 @@ def calls():
         times = (timer(DISCOUNTED, alone, 500_000, 1) / 500_000 for timer in (ours, numba))
         row(f"{alone.label}, a single run", *times, 1 / 4)
 
-    for tunable in (bj.SoftElim(), bj.BCMPTS()):
-        plain = ours(DISCOUNTED, tunable, 2000, runs) / 2000
-        gradient = partial(bj.regret_gradient, DISCOUNTED, tunable, horizon=2000, runs=runs)
-        row(
-            f"{tunable.label}, `regret_gradient`",
-            warm(gradient) / 2000 / runs,
-            plain,
-            1 / 4,
-            "simulate",
-        )
-    value = partial(bj.expected_regret, DISCOUNTED, key=jax.random.key(0), horizon=2000, runs=runs)
-    forward, backward = (
-        warm(lambda f=f: jax.block_until_ready(f(tunable))) / 2000 / runs
-        for f in (jax.jit(value), jax.jit(jax.grad(value)))
-    )
-    row("bc-mp-ts, `grad(expected_regret)`", backward, forward, 1 / 4, "its value")
-
     discounts = (0.9 - 0.01 * i for i in itertools.count())
     for name, repeated in (("mp-ts", policy), ("a user's policy", MyThompson())):
         call = warm(
