@@ -46,10 +46,10 @@ class Hardware(NamedTuple):
 
     def ideal_lanes(self, width: int, queues: bool, bytes_per_run: int) -> int:
         """How many runs one device should hold at a time."""
-        if not self.is_cpu:
+        if queues:  # the driver decides how many of them to play at a time
+            lanes = _CPU_QUEUE if self.is_cpu else _GPU_ELEMENTS
+        elif not self.is_cpu:
             lanes = _GPU_ELEMENTS // min(width, _GPU_ELEMENTS // 1024)
-        elif queues:
-            lanes = _CPU_QUEUE
         else:
             lanes = min(max(_CPU_ELEMENTS // width, _CPU_LANES[0]), _CPU_LANES[1])
         return max(min(lanes, self.block_bytes // bytes_per_run), 1)

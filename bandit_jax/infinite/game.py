@@ -105,6 +105,10 @@ class InfiniteGame(LeapingGame):
         return self.size // 4 if self.dealer.skips else 1
 
     @property
+    def runs_take_equal_steps(self) -> bool:
+        return self.recalls == "ageing"
+
+    @property
     def has_curve(self) -> bool:
         return not self.policy.idealised
 

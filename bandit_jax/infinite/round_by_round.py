@@ -49,6 +49,10 @@ class RoundByRound(LeapingGame):
     def records_a_leap(self) -> int:
         return 1
 
+    @property
+    def runs_take_equal_steps(self) -> bool:
+        return True
+
     def enlarged(self) -> "RoundByRound | None":
         larger = self.leaping.enlarged()
         return None if larger is None else self.of(larger)

@@ -39,7 +39,7 @@ def test_reference_regret(prior, losses, rule, mean, stderr):
     assert_mean(final(bj.InfiniteArms(PRIORS[prior], losses()), rule, 1000), mean, stderr)
 
 
-@pytest.mark.parametrize("row", [2, 3, 7, 10, 11, 13])
+@pytest.mark.parametrize("row", [2, 3, 7, 8, 9, 10, 11, 13])
 def test_the_numba_baseline_meets_the_reference(row):
     prior, losses, rule, mean, stderr = REFERENCES[row]
     env = bj.InfiniteArms(PRIORS[prior], losses())
@@ -58,6 +58,13 @@ def test_idealised_rules_meet_their_formulas(prior, rule, horizon, mean):
     data = bj.simulate(bj.InfiniteArms(PRIORS[prior]), rule, horizon=horizon, runs=RUNS).data
     assert_mean(data.final_regret.values[0], mean)
     assert np.isnan(data.regret_mean[0, :-1]).all()
+
+
+@pytest.mark.parametrize("rule", [bj.SubsampledGreedy(), bj.UCBAIR(), bj.IdealisedEmpiricalCBT()])
+def test_a_numba_baseline_with_no_reference_agrees_with_the_package(rule):
+    assert_same_mean(
+        numba_infinite.simulate(UNIFORM, rule.label, [50], RUNS)[:, 0], final(UNIFORM, rule, 50)
+    )
 
 
 def uniform_mean(rng, run, number):
@@ -177,6 +184,19 @@ def test_a_users_rule_runs():
     bj.check_policy(ThreeStrikes(), UNIFORM)
     exact = bj.exact_regret(UNIFORM, bj.FFailure(3), horizon=200)
     assert_mean(final(UNIFORM, ThreeStrikes(), 200), exact)
+
+
+def test_a_patient_rule_meets_its_exact_regret():
+    exact = bj.exact_regret(UNIFORM, bj.FFailure(3), horizon=200)
+    assert_mean(final(UNIFORM, bj.FFailure(3), 200), exact)
+
+
+def test_the_plain_mode_and_64_bits_play_the_same_runs():
+    env = bj.InfiniteArms(losses=POISSON())
+    usual = final(env, bj.EmpiricalCBT(), 300, runs=64)
+    with bj.plain_mode(), jax.enable_x64():
+        plain = final(env, bj.EmpiricalCBT(), 300, runs=64)
+    assert np.isclose(plain, usual, rtol=1e-5).sum() >= 62  # a close call may be rounded either way
 
 
 class Centred(bj.losses.Losses):

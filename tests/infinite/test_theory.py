@@ -74,6 +74,8 @@ def test_a_quantile_inverts_its_density(name):
         (losses.Poisson(), 0.9, stats.poisson(0.9)),
         (losses.Poisson(), 3.0, stats.poisson(3)),
         (losses.Poisson(), 9.0, stats.poisson(9)),
+        (losses.Poisson(), 500.0, stats.poisson(500)),
+        (losses.Poisson(), 1e5, stats.poisson(1e5)),
         (losses.Exponential(), 3.0, stats.expon(scale=3)),
         (losses.Gamma(3), 2.0, stats.gamma(3, scale=2 / 3)),
         (losses.Gamma(0.5), 2.0, stats.gamma(0.5, scale=4)),

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
@@ -23,10 +22,11 @@ from bandit_jax.ops import total
 from bandit_jax.protocols import Round
 from bandit_jax.random.bits import Words
 
-STEPS_A_REFILL = 4
-GPU_REFILLS_A_VISIT = 32  # a GPU asks the host whether to go on only after this many
+STEPS_A_REFILL = 8
+GPU_REFILLS_A_VISIT = 16  # a GPU asks the host whether to go on only after this many
 _CPU_LANES, _CPU_BYTES = 512, 2**28
-_GPU_RUNS_A_LANE, _GPU_LANES, _GPU_BYTES = 20, (256, 2**17), 2**30
+_GPU_RUNS_A_LANE, _FEWEST_GPU_LANES, _GPU_BYTES = 20, 256, 2**30
+_WORKING_BYTES = 64  # for each number that a step works on
 _VECTOR = 16
 _NEVER = 2**31 - 1
 
@@ -55,16 +55,15 @@ def _tally(lanes: Lanes, runs: PyTree) -> PyTree:
 
 
 def _lanes_in_play(lanes: Lanes) -> int:
-    def one_lane(game: Any, key: Words) -> PyTree:
-        return (run := game.start(key)), game.foresee(run), game.archive()
-
-    forms = jax.tree.leaves(jax.eval_shape(lambda: lanes.map(one_lane)))
-    size = sum(x.size * x.dtype.itemsize for x in forms) // lanes.count
-    # More lanes share the cost of starting a kernel, but more stand idle while the last runs end.
+    """More lanes share the cost of starting a kernel, but more idle while the last runs end."""
+    forms = jax.eval_shape(lambda: lanes.map(lambda game, key: (game.start(key), game.archive())))
+    size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(forms)) // lanes.count
+    size += _WORKING_BYTES * lanes.game.width
     if lanes.target.is_cpu:
         wanted, room = min(int(4 * lanes.count**0.5), _CPU_LANES), _CPU_BYTES
     else:
-        wanted, room = int(np.clip(lanes.count // _GPU_RUNS_A_LANE, *_GPU_LANES)), _GPU_BYTES
+        runs_a_lane = 1 if lanes.game.runs_take_equal_steps else _GPU_RUNS_A_LANE
+        wanted, room = max(lanes.count // runs_a_lane, _FEWEST_GPU_LANES), _GPU_BYTES
     return max(min(-(-wanted // _VECTOR) * _VECTOR, lanes.count, room // size), 1)
 
 
@@ -77,6 +76,8 @@ def start(lanes: Lanes, schedule: Schedule) -> Carry:
     )
 
     def record(game: Any, _: Words, run: PyTree) -> Record:
+        if not game.measures:  # which spares tracing a leap
+            return Record(jnp.float32(0), {})
         return game.record(run, game.foresee(run), jnp.int32(1))
 
     def for_all_runs(form: Any, *rows: int) -> Array:
@@ -184,6 +185,10 @@ class LeapingGame(Game):
     @abc.abstractmethod
     def records_a_leap(self) -> int:
         """How many records to read off a leap at a time. This never changes a result."""
+
+    @property
+    @abc.abstractmethod
+    def runs_take_equal_steps(self) -> bool: ...
 
     @abc.abstractmethod
     def rounds(self, run: PyTree) -> Round:
