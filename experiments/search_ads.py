@@ -46,7 +46,7 @@ def regret_by_query(rates, horizon, runs):
 
 
 def main():
-    size = options(__doc__, horizon=(10_000, 1_000_000), runs=(256, 1000), sizes=(2, 5))
+    size = options(__doc__, horizon=(50_000, 1_000_000), runs=(128, 1000), sizes=(2, 5))
     mean, stderr = regret_by_query(stand_in(80, size.sizes), size.horizon, size.runs)
     table = pd.concat({"regret": mean, "stderr": stderr}, axis=1)
     show("Scenario 3, on a stand-in", table.loc[powers_of_ten(100, size.horizon)])

@@ -43,6 +43,8 @@ def _text(value: Any) -> str:
 
 def _fields(policy: Any) -> dict[str, str]:
     described = json.loads(describe(policy._asdict() if hasattr(policy, "_asdict") else policy))
+    while isinstance(described, dict) and isinstance(described.get("policy"), dict):
+        described = described.pop("policy") | described  # a wrapper shows its policy's fields
     return {k: _text(v) for k, v in described.items()} if isinstance(described, dict) else {}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
+from bandit_jax.experiment.labels import labelled
 from tests.multiplay import plain_history as plain
 from tests.multiplay.cases import MEANS, assert_agrees, assert_agrees_with_history, run, steps
 
@@ -83,6 +84,11 @@ def test_a_wrapper_passes_on_what_its_policy_declares():
     assert bj.Delayed(bj.Oracle(), 1).clairvoyant and not bj.Delayed(bj.MPTS(), 1).clairvoyant
     assert hasattr(bj.Batched(bj.MPTS()), "log_prob")
     assert not hasattr(bj.Batched(bj.CUCB()), "log_prob")
+
+
+def test_twin_wrappers_are_labelled_by_what_differs():
+    twins = [bj.Delayed(bj.CUCB(exploration), 5) for exploration in (1, 2)]
+    assert list(labelled([twins])[0]) == [f"delayed-cucb(exploration={c})" for c in (1, 2)]
 
 
 def test_a_wrapped_parameter_that_is_traced_is_checked():
