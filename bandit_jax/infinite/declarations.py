@@ -98,11 +98,23 @@ def check_prior(prior: Any) -> None:
         _check_power_near_zero(prior)
 
 
+def _declared_for_subclasses(rule: Rule, name: str) -> bool:
+    """Whether `name` comes from a base that left `keep` to be written, as it then was, once."""
+    classes = type(rule).__mro__
+    base = next(cls for cls in classes if name in vars(cls))
+    keepers = [cls for cls in classes if "keep" in vars(cls) and cls is not Rule]
+    return len(keepers) == 1 and not issubclass(base, keepers[0]) and holds(rule, "keep")
+
+
+def _holds_of(rule: Rule, name: str, *relied_on: str) -> bool:
+    return holds(rule, name, *relied_on) or _declared_for_subclasses(rule, name)
+
+
 def waits_for_losses(rule: Rule) -> bool:
     """Whether the rule's `waits_for_loss` may be believed."""
     if type(rule).waits_for_loss is not Rule.waits_for_loss:
-        return holds(rule, "waits_for_loss")
-    return rule.switches_on_loss and holds(rule, "switches_on_loss")
+        return _holds_of(rule, "waits_for_loss")
+    return rule.switches_on_loss and _holds_of(rule, "switches_on_loss")
 
 
 def kind_of_memory(rule: Rule) -> str:
@@ -120,7 +132,7 @@ def check_rule(rule: Rule) -> None:
         raise ValueError(f"{name}.recalls is {rule.recalls!r}, but must be one of {kinds}")
     if rule.recalls == "never" and type(rule).recall is not Rule.recall:
         raise TypeError(f"{name} defines recall, so its `recalls` must be one of {kinds[1:]}")
-    if type(rule).commits is not Rule.commits and overrides(rule, "commits", "keep"):
+    if type(rule).commits is not Rule.commits and not _holds_of(rule, "commits", "keep"):
         raise TypeError(
             f"{name} overrides keep, which the `commits` that it inherits would bypass: "
             "define commits too, or subclass Rule"

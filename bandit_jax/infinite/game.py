@@ -183,7 +183,8 @@ class InfiniteGame(LeapingGame):
 
     def foresee(self, run: Run) -> Leap:
         with blaming(self.policy):
-            waits, searching = self._waits(run), False
+            waits = self._waits(run)
+            searching: Any = False
             if self.searches:
                 searching = (run.held.draws == 0) & ~run.for_good
                 if (
@@ -213,7 +214,7 @@ class InfiniteGame(LeapingGame):
         if not self.searches:
             return on_one_arm
         if self.dealer.skips:
-            ends = [0, *(jnp.minimum(end, rounds) for end in stored(leap.ends))]
+            ends: list[Any] = [0, *(jnp.minimum(end, rounds) for end in stored(leap.ends))]
             terms = ((ends[i + 1] - ends[i]) * mean for i, mean in enumerate(means))
         else:
             terms = (jnp.where(i < rounds, mean, 0) for i, mean in enumerate(means))

@@ -145,7 +145,7 @@ class Ledger(NamedTuple):
             stored(self.rows.at[number].get(**UNCHECKED)),
             jax.tree.flatten(entry.held),
         )
-        held = tree.unflatten(
-            [lax.bitcast_convert_type(row[i], x.dtype) for i, x in enumerate(like)]
+        held = jax.tree.unflatten(
+            tree, [lax.bitcast_convert_type(row[i], x.dtype) for i, x in enumerate(like)]
         )
         return index, held.renumbered(number), held.arm.number != self.stamp

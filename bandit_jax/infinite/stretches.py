@@ -57,7 +57,7 @@ class Window(NamedTuple):
     def at(self, place: Int[Array, ""]) -> Self:
         return jax.tree.map(lambda x: stored(take(x, place)), self)._replace(place=place)
 
-    def rounds_so_far(self, most: Int[Array, ""]) -> Int[Array, "*window"]:
+    def rounds_so_far(self, most: Int[Array, ""] | int) -> Int[Array, "*window"]:
         if self.pulled is None:
             return jnp.minimum(self.place + 1, most)
         return jnp.minimum(self.pulled, jnp.uint32(most)).astype(jnp.int32)
@@ -70,11 +70,11 @@ class Window(NamedTuple):
         """The arm of one place in the window, after its stretch."""
         arm, own = held.arm, self.stretch
         pulls = jnp.where(searching, 1, self.place + 1)
-        if own.pulls is not None:
+        if own.pulls is not None and self.pulled is not None:
             pulls = jnp.where(searching, own.pulls, self.pulled).astype(jnp.int32)
         loss = jnp.where(searching, 1 if own.loss is None else own.loss, self.loss_so_far)
         squares = None
-        if arm.squares is not None:
+        if arm.squares is not None and self.squares is not None:
             alone = loss**2 if arm.centre is None else 0
             squares = arm.squares.plus(jnp.where(searching, alone, self.squares))
         arm = Arm(

@@ -116,6 +116,14 @@ def test_a_rule_that_loses_its_skipping_keeps_its_regret(parent):
     assert_mean(final(UNIFORM, rule, 200), bj.exact_regret(UNIFORM, parent(), horizon=200))
 
 
+def test_a_base_with_no_keep_declares_for_the_class_that_writes_it():
+    base = subclass(bj.Rule, switches_on_loss=True, commits=always(False))
+    written = subclass(base, keep=always(False))
+    assert make_game(UNIFORM, written(), 100).dealer.skips
+    rewritten = subclass(written, keep=always(True), commits=always(False))
+    assert not make_game(UNIFORM, rewritten(), 100).dealer.skips
+
+
 def test_patched_classes_lose_their_shortcuts(monkeypatch):
     monkeypatch.setattr(bj.CBT, "keep", always(False))
     assert not make_game(UNIFORM, bj.CBT(), 100).dealer.skips
