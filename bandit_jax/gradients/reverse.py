@@ -19,7 +19,7 @@ from bandit_jax._engine.game import Driver, Record, Report
 from bandit_jax._engine.lanes import Lanes
 from bandit_jax._engine.recording import Schedule
 from bandit_jax._engine.slate_game import Run
-from bandit_jax.gradients.score import ScoreGame, picked
+from bandit_jax.gradients.score import Choice, Moved, ScoreGame, picked
 from bandit_jax.protocols import Round
 from bandit_jax.random.bits import Words
 
@@ -55,9 +55,9 @@ def _rounds(game: "Backwards", span: Int[Array, ""]) -> Int[Array, " span"]:
 
 
 def _replay(lanes: Lanes, runs: Run, span: Array, horizon: Round, keep: bool) -> tuple[Run, Any]:
-    def one_round(runs: Run, t: Round) -> tuple[Run, Run | None]:
-        played = lanes.map(lambda game, _, runs: game.play(runs, t), runs)
-        return _chosen(t <= horizon, played, runs), runs if keep else None
+    def one_round(runs: Run, t: Round) -> tuple[Run, PyTree]:
+        played, choice = lanes.map(lambda game, _, runs: game.play(runs, t), runs)
+        return _chosen(t <= horizon, played, runs), (runs, choice) if keep else None
 
     return lax.scan(one_round, runs, _rounds(lanes.game, span))
 
@@ -84,9 +84,9 @@ def _advance_part(lanes: Lanes, horizon: Round, carry: Carry, spans: Int[Array, 
         )
         return _replay(lanes, runs, span, horizon, keep=False)[0], kept
 
-    def undo_round(adjoint: Adjoint, past: tuple[Run, Round]) -> tuple[Adjoint, None]:
-        runs, t = past
-        earlier = lanes.map(lambda game, _, *x: game.unplay(*x, t), runs, adjoint)
+    def undo_round(adjoint: Adjoint, past: PyTree) -> tuple[Adjoint, None]:
+        (runs, choice), t = past
+        earlier = lanes.map(lambda game, _, *x: game.unplay(*x, t), runs, choice, adjoint)
         return _chosen(t <= horizon, earlier, adjoint), None
 
     def backwards(done: Array, adjoint: Adjoint) -> Adjoint:
@@ -134,8 +134,9 @@ class Backwards(ScoreGame):
     def start(self, key: Words) -> Run:
         return self.begin(self.moving, key)[1]
 
-    def play(self, runs: Run, t: Round) -> Run:
-        return self.step(self.moving, picked(runs, self.routes.run), runs, t)[1]
+    def play(self, runs: Run, t: Round) -> tuple[Run, Choice]:
+        choice = self.choose(runs, t)
+        return self.answer(runs, choice, t), choice
 
     def _in_row(self, row: int) -> Float[Array, "rows runs"]:
         return jnp.zeros((1 + self.audits, self.size), jnp.float32).at[row : row + 1].set(1)
@@ -146,12 +147,14 @@ class Backwards(ScoreGame):
 
         return Adjoint(zeros(self.moving), zeros(picked(runs, self.routes.run)), self._in_row(1))
 
-    def unplay(self, runs: Run, later: Adjoint, t: Round) -> Adjoint:
+    def unplay(self, runs: Run, choice: Choice, later: Adjoint, t: Round) -> Adjoint:
         """The adjoint before round `t`, from the runs before it and the adjoint after it."""
-        at = self.moving, picked(runs, self.routes.run)
-        (*_, gap), pull_back, _ = jax.vjp(lambda *x: self.step(*x, runs, t), *at, has_aux=True)
+        zeros = jax.tree.map(jnp.zeros_like, (self.moving, picked(runs, self.routes.run)))
+        _, pull_back, (gap, _) = jax.vjp(
+            lambda *x: self.push(*x, runs, choice, t), *zeros, has_aux=True
+        )
         score = later.score + self._in_row(0) * self.advantage(gap)
-        moving, live = jax.vmap(pull_back)((later.live, score, self._in_row(0)))
+        moving, live = jax.vmap(pull_back)(Moved(later.live, score, self._in_row(0)))
         return Adjoint(jax.tree.map(jnp.add, later.moving, moving), live, score)
 
     def record(self, runs: Run, adjoint: Adjoint, key: Words) -> Record:
@@ -162,7 +165,8 @@ class Backwards(ScoreGame):
 
     def rehearse(self, key: Words) -> PyTree:
         runs, t = self.start(key), key[0].astype(jnp.int32)
-        record = self.record(runs, self.unplay(runs, self.at_horizon(runs), t), key)
+        played, choice = self.play(runs, t)
+        record = self.record(runs, self.unplay(runs, choice, self.at_horizon(runs), t), key)
         # The checkpoints and one span's rounds are here so that blocks are sized to hold them.
         kept = jax.tree.map(lambda x: jnp.broadcast_to(x, (self.spans + self.span, *x.shape)), runs)
-        return self.play(runs, t), record, self.fault(runs), kept
+        return played, record, self.fault(runs), kept

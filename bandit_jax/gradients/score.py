@@ -6,6 +6,7 @@ the same environment and clicks, unless the clicks' own score is needed.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -20,13 +21,29 @@ from bandit_jax._engine.slate_game import Keys, Run, SlateGame
 from bandit_jax._engine.structure import split
 from bandit_jax._xla.barriers import stored
 from bandit_jax._xla.plain import is_plain
+from bandit_jax._xla.platforms import is_for_gpu
 from bandit_jax._xla.targets import Target
 from bandit_jax.gradients.bias import Mask, Routes
 from bandit_jax.ops import Sum, total
-from bandit_jax.protocols import Round
+from bandit_jax.protocols import Round, Slate
 from bandit_jax.random.bits import Words, child
 
 PerRun = Float[Array, " runs"]
+
+
+class Choice(NamedTuple):
+    """What `select` gave. `stored` has the leaves of its state, or None where it changed none."""
+
+    slate: Slate
+    stored: list[Array | None]
+
+
+class Moved(NamedTuple):
+    """The results of a round that have derivatives. `live` are those among the run's leaves."""
+
+    live: list[Array]
+    score: Array
+    gap: Array
 
 
 def picked(tree: PyTree, mask: Mask) -> list[Array]:
@@ -44,7 +61,9 @@ def _held(tree: PyTree) -> PyTree:
 
 
 def _each_run(function: Callable[..., PyTree], *args: PyTree) -> PyTree:
-    return (Target.PLAIN if is_plain() else Target.CPU).map_runs(function, *args)
+    """Within a lane, in the way that the lanes themselves are being mapped."""
+    target = Target.PLAIN if is_plain() else Target.GPU if is_for_gpu() else Target.CPU
+    return target.map_runs(function, *args)
 
 
 class ScoreGame(Game):
@@ -86,9 +105,21 @@ class ScoreGame(Game):
         runs = _each_run(one_run, jnp.arange(self.size, dtype=jnp.int32))
         return picked(runs, self.routes.run), runs
 
-    def _scored_round(self, game: SlateGame, run: Run, t: Round) -> tuple[Run, Array, Array]:
-        routes, score = self.routes, jnp.float32(0)
-        slate, selected = _held(game).select(_held(run), t)
+    def choose(self, runs: Run, t: Round) -> Choice:
+        def one_run(run: Run) -> Choice:
+            slate, selected = self.policy.select(run, t)
+            pairs = zip(*map(jax.tree.leaves, (selected, run.learned)), strict=True)
+            return Choice(slate, [None if new is old else new for new, old in pairs])
+
+        return _each_run(one_run, runs)
+
+    def _scored_round(
+        self, game: SlateGame, run: Run, choice: Choice, t: Round
+    ) -> tuple[Moved, Run]:
+        routes, slate, score = self.routes, choice.slate, jnp.float32(0)
+        leaves, form = jax.tree.flatten(_held(run.learned))
+        pairs = zip(choice.stored, leaves, strict=True)
+        selected = form.unflatten([old if new is None else new for new, old in pairs])
         with_slopes = game.select(run, t)[1] if routes.select_moves else run.learned
         selected = replaced(selected, routes.selected, picked(with_slopes, routes.selected))
         if routes.scores_policy:
@@ -99,15 +130,29 @@ class ScoreGame(Game):
         feedback = response.feedback
         feedback = replaced(_held(feedback), routes.feedback, picked(feedback, routes.feedback))
         run, _ = game.learn(run, t, slate, selected, response._replace(feedback=feedback), world)
-        return run, score, jnp.float32(response.gap)
+        return Moved(picked(run, routes.run), score, jnp.float32(response.gap)), run
 
-    def step(
-        self, moving: list[Array], live: list[Array], runs: Run, t: Round
-    ) -> tuple[tuple[list[Array], PerRun, PerRun], Run]:
-        """One round: its live leaves, scores and gaps, which have derivatives, and the runs."""
-        game, runs = self._game(moving), replaced(runs, self.routes.run, live)
-        runs, score, gap = _each_run(lambda run: self._scored_round(game, run, t), runs)
-        return (picked(runs, self.routes.run), score, gap), runs
+    def push(
+        self, in_moving: list[Array], in_live: list[Array], runs: Run, choice: Choice, t: Round
+    ) -> tuple[Moved, tuple[PerRun, Run]]:
+        """Round `t`'s derivatives, which are linear in those given, and its gaps and runs.
+
+        They are taken for one run, so that the runs stay on the last axis in them too.
+        """
+
+        def one_run(in_live: list[Array], run: Run, choice: Choice) -> PyTree:
+            def play(moving: list[Array], live: list[Array]) -> tuple[Moved, Run]:
+                own = replaced(run, self.routes.run, live)
+                return self._scored_round(self._game(moving), own, choice, t)
+
+            at = self.moving, picked(run, self.routes.run)
+            moved, slopes, played = jax.jvp(play, at, (in_moving, in_live), has_aux=True)
+            return slopes, (moved.gap, played)
+
+        return _each_run(one_run, in_live, runs, choice)
+
+    def answer(self, runs: Run, choice: Choice, t: Round) -> Run:
+        return _each_run(lambda *x: self._scored_round(self.policy, *x, t)[1], runs, choice)
 
     def advantage(self, gap: PerRun) -> PerRun:
         """Each run's gap, less the mean of the others in its group."""
@@ -152,12 +197,9 @@ class Forwards(ScoreGame, RoundGame):
         return Carried(runs, live, none.value, none)
 
     def play(self, run: Carried, t: Round) -> tuple[Carried, None]:
-        def along(*tangents: list[Array]) -> PyTree:
-            at = self.moving, picked(run.runs, self.routes.run)
-            return jax.jvp(lambda *x: self.step(*x, run.runs, t), at, tangents, has_aux=True)
-
-        each = jax.vmap(along, 0, (None, 0, None), axis_size=self.entries)
-        (*_, gap), (live, score, in_gap), runs = each(self.tangents, run.live)
+        push = partial(self.push, runs=run.runs, choice=self.choose(run.runs, t), t=t)
+        each = jax.vmap(push, 0, (0, None), axis_size=self.entries)
+        (live, score, in_gap), (gap, runs) = each(self.tangents, run.live)
         score += run.score
         return Carried(
             runs, live, score, run.gradient.plus(self.advantage(gap) * score + in_gap)
