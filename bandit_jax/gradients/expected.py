@@ -110,10 +110,11 @@ def expected_regret(
     def gradient(inputs: list[Any], moving: list[int]) -> list[Array]:
         if max(moving) >= len(traced):
             raise TypeError(_CAPTURED)
-        if any(traced[i] not in parameters for i in moving):
-            raise _biased("a whole number", "it cannot move by a little")
         pair, key = given(inputs)
-        return _gradient(pair, [parameters[traced[i]] for i in moving], key, horizon, runs)
+        varied = {i: parameters[traced[i]] for i in moving if traced[i] in parameters}
+        found = _gradient(pair, list(varied.values()), key, horizon, runs) if varied else []
+        slopes = dict(zip(varied, found, strict=True))
+        return [slopes.get(i, jnp.zeros_like(inputs[i])) for i in moving]  # whole numbers stay put
 
     inputs = [*(leaves[index] for index in traced), *captured, *words(key)]
     return with_gradient(value, gradient, _NO_SECOND)(inputs)

@@ -44,7 +44,7 @@ def _described(node: Any, path: Sequence[Any]) -> tuple[str, Range]:
     """The name and the range of the leaf that `path` leads to."""
     names, allowed = [], Range()
     for step in path:
-        if name := getattr(step, "name", None):
+        if isinstance(name := getattr(step, "name", getattr(step, "key", None)), str):
             if isinstance(node, ClickModel) and step is path[-1]:
                 allowed = node.mean_range if name == "means" else PROBABILITY
             names.append(name)

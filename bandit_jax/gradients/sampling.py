@@ -1,6 +1,7 @@
 """Samples of the gradient by each method, played by the engine that runs simulations."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +15,8 @@ from bandit_jax._engine.tasks import make_task
 from bandit_jax.gradients.differences import spans
 from bandit_jax.gradients.parameters import Parameter, values_of
 from bandit_jax.gradients.scoring import Scorer, misses_outcomes
+
+_SPANS_AT_ONCE = 32  # each holds two copies of the environment
 
 
 class Samples(NamedTuple):
@@ -49,18 +52,21 @@ class Sampler(NamedTuple):
                 if not place:
                     raise
                 raise ValueError(f"differences need the regret{place}, but {error}") from error
-        return [np.float64(x.regret[0]) for x in self._play(games, self.runs)]  # type: ignore[misc]
+        return [x.regret[0].astype(float) for x in self._play(games, self.runs)]
 
     def by_differences(self, pair: Any, parameters: Sequence[Parameter], value: bool) -> Samples:
         """With the regret of `pair` itself only if its `value` is wanted."""
-        wanted = [span for p in parameters for span in spans(pair, p, self.smoothing)]
-        pairs = [pair] * value + [end for span in wanted for end in span.pairs]
-        places = [f" with {s.parameter.name} at {end:g}" for s in wanted for end in s.ends]
-        regrets = iter(self.regrets(pairs, [""] * value + places))
-        regret, columns = next(regrets) if value else np.zeros(0), {p: [] for p in parameters}
-        for span in wanted:
-            below, above = next(regrets), next(regrets)
-            columns[span.parameter].append((above - below) / (span.ends[1] - span.ends[0]))
+        waiting = (span for p in parameters for span in spans(pair, p, self.smoothing))
+        columns: dict[Parameter, list[np.ndarray]] = {p: [] for p in parameters}
+        centre, regret = [pair] * value, np.zeros(0)
+        while some := list(islice(waiting, _SPANS_AT_ONCE)):
+            ends = [end for span in some for end in span.pairs]
+            places = [f" with {s.parameter.name} at {end:g}" for s in some for end in s.ends]
+            regrets = iter(self.regrets(centre + ends, [""] * len(centre) + places))
+            if centre:
+                centre, regret = [], next(regrets)
+            for span, below, above in zip(some, regrets, regrets, strict=True):
+                columns[span.parameter].append((above - below) / (span.ends[1] - span.ends[0]))
         slopes = {
             p: np.transpose(columns[p]).reshape(self.runs, *np.shape(x))
             for p, x in zip(parameters, values_of(pair, parameters), strict=True)
