@@ -52,9 +52,11 @@ class Luck(NamedTuple):
         # Rounding up in the right share of rounds keeps a chance of 10^-9 exact on average.
         dither = unit_interval(jnp.uint32(t) * _GOLDEN)
         fall = ((~waits).astype(jnp.float32) + 0.5) * (chance / (1 - chance)) + dither
-        fresh = threefry(self.key, slate, take(self.events, slate) + 1)[0]
+        events = stored(take(self.events, slate) + happened)
+        fresh = threefry(self.key, slate, events)[0]
         change = jnp.where(happened, fresh - waits, -jnp.minimum(fall.astype(jnp.uint32), waits))
         return self._replace(
             waits=self.waits + spread(slate, stored(change), arms),
-            events=self.events + spread(slate, happened.astype(jnp.int32), arms),
+            # Writing what was just read, and not adding to it, lets the compiler work in place.
+            events=jnp.maximum(self.events, spread(slate, events, arms)),
         )

@@ -2,7 +2,7 @@
 
 Each holds a sweep of MP-TS and the oracle on the means 0.7, 0.5 and 0.2, with 2 plays, 20 rounds
 and 4 runs, over the discounts 0.5 and 1. Format 2 adds two measures: `best_set` as "right", and
-the step's pulls as "pulls".
+the step's pulls as "pulls". Its store was filled in two calls, of 3 runs and then 4.
 """
 
 import json
@@ -32,8 +32,9 @@ def test_format_1_opens_whole(name, make):
     assert result.plot().lines
 
 
-def test_format_2_opens_whole(make):
-    result = bj.load(SAVED.with_name("format-2") / "result.nc")
+@pytest.mark.parametrize("name", ["result.nc", "store"])
+def test_format_2_opens_whole(name, make):
+    result = bj.load(SAVED.with_name("format-2") / name)
     data = result.data
     assert (data.format_version, sorted(result.measures)) == (2, ["pulls", "right"])
     assert all(variable.notnull().all() for variable in data.values())
