@@ -13,6 +13,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from bandit_jax._engine.drivers.lockstep import RoundGame
+from bandit_jax._engine.drivers.mixed import MixedGame
 from bandit_jax._engine.game import Driver
 from bandit_jax._engine.hardware import Hardware
 from bandit_jax._engine.identity import Identity
@@ -67,7 +68,8 @@ class Recipe(NamedTuple):
         structures, driver = tuple(task.structure for task in leaders), leaders[0].driver
         identities = list(map(identify, structures))
         target = Target.PLAIN if is_plain() else Target.CPU if hardware.is_cpu else Target.GPU
-        is_known = driver is RoundGame.driver and all(each.built_in for each in identities)
+        fuses = driver in (RoundGame.driver, MixedGame.driver)
+        is_known = fuses and all(each.built_in for each in identities)
         if target.is_cpu and is_known and fits_one_kernel(block.parts[0].lanes, leaders[0].width):
             target = Target.CPU_KERNEL
         names, varies = (each.name for each in identities), (p.mixes_tasks for p in block.parts)

@@ -109,21 +109,33 @@ def test_loud_and_quiet_runs_share_a_batch_without_effect():
     np.testing.assert_array_equal(many.sel(run=range(32)), few)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_no_acceptance_ratio_is_above_one(seed):
+def test_no_acceptance_ratio_is_above_one():
     """Any run with one would raise. Posteriors start anywhere, however far from the truth."""
-    rng = np.random.default_rng(seed)
+    rng, cases = np.random.default_rng(0), range(200)
 
-    def spread_out(low, high, size):
+    def spread_out(low, high, size=()):
         return np.exp(rng.uniform(np.log(low), np.log(high), size))
 
-    temperature, counts = spread_out(0.02, 20, ()), spread_out(1e-2, 10.0 ** (seed % 6 + 2), 5)
-    beliefs, means = 1 / (1 + spread_out(1e-4, 1e4, (2, 5)))
-    means[rng.integers(5)] = seed % 2
-    sampler = policy(a=counts * beliefs, b=counts * (1 - beliefs), temperature=temperature)
-    rates = rng.choice([0.0, 0.01, 0.5, 0.9, 1.0], 3)
-    data = play(means, rates, sampler, [1500], model=Forced, seed=seed)
-    assert float(data.pulls.sum()) == pytest.approx(3 * 1500)
+    def any_env():
+        means = np.append(1 / (1 + spread_out(1e-4, 1e4, 4)), rng.integers(2))
+        return Forced(means, rng.choice([0.0, 0.01, 0.5, 0.9, 1.0], 3))
+
+    def any_policy():
+        temperature = spread_out(0.02, 20)
+        counts = spread_out(1e-2, spread_out(1, 9e8) * temperature, 5)
+        beliefs = 1 / (1 + spread_out(1, 1e4) ** rng.uniform(-1, 1, 5))
+        return policy(a=counts * beliefs, b=counts * (1 - beliefs), temperature=temperature)
+
+    envs, policies = [any_env() for _ in cases], [any_policy() for _ in cases]
+    result = bj.sweep(
+        lambda case: envs[case],
+        lambda case: {"any": policies[case]},
+        grid={"case": cases},
+        horizon=3000,
+        runs=4,
+        record_at=3000,
+    )
+    np.testing.assert_allclose(result.data.pulls.sum("arm"), 3 * 3000)
 
 
 @pytest.mark.slow
