@@ -33,10 +33,10 @@ class Counts(NamedTuple):
     compile_seconds: float
 
 
-def first_block(env, policy, hardware, runs=RUNS, measures=None):
+def first_block(env, policy, hardware, runs=RUNS, measures=None, horizon=HORIZON):
     """The recipe and the inputs of the first block that `simulate` would run."""
-    game, identify = make_game(env, policy, HORIZON, measures), Identifier().identify
-    tasks = [make_task("", game, requested_rounds(None, HORIZON))]
+    game, identify = make_game(env, policy, horizon, measures), Identifier().identify
+    tasks = [make_task("", game, requested_rounds(None, horizon))]
     block = plan(tasks, [Segment(0, range(runs))], hardware, identify)[0]
     recipe = programs.Recipe.of(block, tasks, hardware, identify)
     return recipe, block_inputs(block, tasks, 0, hardware)

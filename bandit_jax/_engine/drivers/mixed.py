@@ -15,7 +15,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
-from bandit_jax._engine.drivers.lockstep import RoundGame
+from bandit_jax._engine.drivers.lockstep import STRIDE, RoundGame
+from bandit_jax._engine.drivers.repeating import Count, repeat, where
 from bandit_jax._engine.faults import Fault
 from bandit_jax._engine.game import Driver, Record, Report
 from bandit_jax._engine.lanes import Lanes
@@ -28,11 +29,9 @@ SPAN = 4096
 _NEVER = 2**31 - 1
 _CHUNK = 128  # runs that a CPU takes out of a block to work on
 _MOST_CHUNKED_SHARE = 0.75  # with more loud runs than this, playing every lane is cheaper
-_LEAPS_A_PASS = 64
+_LEAPS_A_PASS, _LEAPS_A_STRIDE = 64, 32
 _OPEN_ROWS = 32  # a run may be this many records ahead of the slowest
-_GPU_STRIDE = 32  # steps between two questions to the host
 
-Count = Int[Array, ""]
 Rounds, Flags = Int[Array, " runs"], Bool[Array, " runs"]
 
 
@@ -79,10 +78,6 @@ def span_end(t: Round, limit: Round) -> Round:
     return t + jnp.minimum(SPAN - (t & (SPAN - 1)), limit - t)
 
 
-def where(condition: Bool[Array, "..."], new: PyTree, old: PyTree) -> PyTree:
-    return jax.tree.map(lambda a, b: b if a is b else jnp.where(condition, a, b), new, old)
-
-
 def _can_leap(pace: Pace, stops: Rounds) -> Flags:
     return ~pace.plays_next & (pace.reach < stops)
 
@@ -90,21 +85,14 @@ def _can_leap(pace: Pace, stops: Rounds) -> Flags:
 def _leap(clock: Round, lanes: Lanes, runners: Runner, stops: Rounds) -> tuple[Runner, Count]:
     """Leaps while any run is not past the `clock`. Those that are past it leap along."""
 
-    def one_leap(game: MixedGame, key: Words, runner: Runner, stop: Round) -> Runner:
+    def one_leap(game: MixedGame, key: Words, runner: Runner, stop: Round, _: Count) -> Runner:
         return where(_can_leap(runner.pace, stop), game.leap(runner, key), runner)
 
-    def some_leaps(state: tuple[Runner, Count]) -> tuple[Runner, Count]:
-        runners, done = state
-        if lanes.target.is_cpu:
-            return lanes.map(one_leap, runners, stops), done + 1
-        runners = lax.fori_loop(0, _GPU_STRIDE, lambda _, x: lanes.map(one_leap, x, stops), runners)
-        return runners, done + _GPU_STRIDE
+    def is_needed(runners: Runner) -> Bool[Array, ""]:
+        return (_can_leap(runners.pace, stops) & (runners.pace.reach <= clock)).any()
 
-    def goes_on(state: tuple[Runner, Count]) -> Bool[Array, ""]:
-        pace = state[0].pace
-        return (state[1] < _LEAPS_A_PASS) & (_can_leap(pace, stops) & (pace.reach <= clock)).any()
-
-    return lax.while_loop(goes_on, some_leaps, (runners, jnp.int32(0)))
+    most = jnp.int32(_LEAPS_A_PASS)
+    return repeat(lanes, one_leap, runners, stops, most, _LEAPS_A_STRIDE, is_needed)
 
 
 def _play(
@@ -114,24 +102,13 @@ def _play(
     pace = runners.pace
     due = pace.plays_next & (pace.t == clock)
     rounds = jnp.where(due, jnp.minimum(jnp.minimum(stops, pace.reach) - clock, rounds), _NEVER)
-    until = clock + jnp.where(due.any(), rounds.min(), 0)
+    rounds = jnp.where(due.any(), rounds.min(), 0)
 
-    def one_round(t: Round, runners: Runner) -> Runner:
-        def play(game: MixedGame, _: Words, runner: Runner) -> Runner:
-            played = game.step(runner, t + 1)
-            return played if lanes.target.is_cpu else where(t < until, played, runner)
+    def one_round(game: MixedGame, key: Words, runner: Runner, _: None, done: Count) -> Runner:
+        return game.step(runner, clock + done + 1)
 
-        return lanes.map(play, runners)
-
-    def one_stride(stride: Count, runners: Runner) -> Runner:
-        ts = clock + stride * _GPU_STRIDE + jnp.arange(_GPU_STRIDE, dtype=jnp.int32)
-        return lax.scan(lambda runners, t: (one_round(t, runners), None), runners, ts)[0]
-
-    if lanes.target.is_cpu:
-        played = lax.fori_loop(clock, until, one_round, runners)
-    else:
-        played = lax.fori_loop(jnp.int32(0), -((clock - until) // _GPU_STRIDE), one_stride, runners)
-    return where(due, played._replace(pace=pace._replace(t=until)), runners), until - clock
+    played = repeat(lanes, one_round, runners, None, rounds, STRIDE)[0]
+    return where(due, played._replace(pace=pace._replace(t=clock + rounds)), runners), rounds
 
 
 def _in_chunk(

@@ -11,7 +11,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from bandit_jax._engine.drivers.mixed import SPAN, MixedGame, Pace, Runner, span_end, where
+from bandit_jax._engine.drivers.mixed import SPAN, MixedGame, Pace, Runner, span_end
+from bandit_jax._engine.drivers.repeating import where
 from bandit_jax._engine.faults import Fault
 from bandit_jax._engine.slate_game import Keys, Moment, Run, SlateGame
 from bandit_jax._xla.barriers import stored, stored_pair

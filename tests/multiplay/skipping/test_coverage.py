@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
+from bandit_jax._engine import programs
+from bandit_jax._engine.drivers.lockstep import FEWEST_FUSED_RUNS
 from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.measuring import Measures
 from bandit_jax._engine.structure import split
 from bandit_jax.multiplay.policies.thompson import Thompson
 from bandit_jax.multiplay.skipping.game import SkippingGame
-from tests.engine.test_programs import host_visits, lowered_for_cuda, task_of
+from experiments.gpu.counting import first_block
+from tests.gpu.test_lowering import GPU, host_visits
 from tests.multiplay.skipping.cases import EASY, FALLING, MEASURES
 
 ENV = bj.MultiPlay(EASY, 2, 0.7)
@@ -100,7 +103,9 @@ def test_only_the_two_rules_as_written_are_skipped(monkeypatch):
 
 def test_a_short_run_has_the_program_of_playing_every_round():
     on, off = (bj.MultiPlay(EASY, 2, skip=skip) for skip in (True, False))
-    assert task_of(on, bj.MPTS(), 100_000).structure == task_of(off, bj.MPTS(), 100_000).structure
+    assert (
+        split(make_game(on, bj.MPTS(), 100_000))[0] == split(make_game(off, bj.MPTS(), 100_000))[0]
+    )
 
 
 def test_measures_of_what_a_leap_knows_leave_skipping_on():
@@ -122,6 +127,10 @@ def test_any_other_measure_turns_it_off(measure):
     assert not skips(fine=bj.measures.best_set, other=measure)
 
 
-def test_a_leap_never_waits_for_the_host_on_cuda():
+@pytest.mark.parametrize(("runs", "fused"), [(64, 0), (FEWEST_FUSED_RUNS, 2)])
+def test_on_cuda_no_leap_waits_for_the_host_and_many_runs_are_fused(runs, fused):
+    block = first_block(bj.MultiPlay(EASY[:3], 2, 0.7), bj.BCMPTS(), GPU, runs, horizon=LONG)
+    text = programs.lower(*block, GPU.devices, "cuda")[1].stage.as_text()
     # The loop over passes, its choice of work, and a loop over strides for each kind of work.
-    assert host_visits(lowered_for_cuda(task_of(ENV, bj.BCMPTS(), LONG))) == 4
+    assert host_visits(text) == 4
+    assert text.count("stablehlo.reduce_window") == fused

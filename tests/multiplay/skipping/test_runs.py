@@ -7,7 +7,17 @@ import pytest
 import bandit_jax as bj
 from bandit_jax._engine.drivers.mixed import SPAN
 from bandit_jax.multiplay.skipping import tails
-from tests.multiplay.skipping.cases import EASY, FALLING, RUNS, Forced, Stepped, play, policy
+from experiments.gpu.choices import LAYOUTS, as_on_a_gpu
+from tests.multiplay.skipping.cases import (
+    EASY,
+    FALLING,
+    RUNS,
+    Forced,
+    Skipped,
+    Stepped,
+    play,
+    policy,
+)
 
 ROUNDS = [100, SPAN, 30_000, 10**6, 2 * 10**9]
 
@@ -89,12 +99,18 @@ def test_a_run_does_not_depend_on_its_batch_or_on_the_other_cells(long_runs):
 
 
 @pytest.mark.slow
-def test_the_loops_of_a_gpu_play_the_same_runs(long_runs):
-    """Plain mode uses those loops. It may round differently, which only long leaps would show."""
-    with bj.plain_mode():
-        plain = play(EASY, FALLING, policy(), [*ROUNDS[:3], 200_000], runs=32)
-    some = {"round": ROUNDS[:3], "run": range(32)}
-    assert np.isclose(plain.regret.sel(some), long_runs.regret.sel(some)).mean() > 0.9
+@pytest.mark.parametrize("layout", ["plain", *LAYOUTS])
+def test_the_loops_of_a_gpu_play_the_same_runs(layout):
+    """They may round differently, which only long leaps would show."""
+
+    def regret():
+        env, rounds = Skipped([0.9, 0.5, 0.1], [1, 0.6]), [100, SPAN, 9000]
+        size = {"horizon": rounds[-1], "runs": 2, "record_at": rounds}
+        return bj.simulate(env, bj.BCMPTS(), keep_runs=True, **size).data.regret
+
+    with bj.plain_mode() if layout == "plain" else as_on_a_gpu(**LAYOUTS[layout]):
+        other = regret()
+    np.testing.assert_allclose(other, regret(), rtol=1e-6)
 
 
 @pytest.mark.slow
