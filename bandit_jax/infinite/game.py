@@ -215,10 +215,11 @@ class InfiniteGame(LeapingGame):
             return on_one_arm
         if self.dealer.skips:
             ends: list[Any] = [0, *(jnp.minimum(end, rounds) for end in stored(leap.ends))]
-            terms = ((ends[i + 1] - ends[i]) * mean for i, mean in enumerate(means))
+            in_search = reduce(add, ((ends[i + 1] - ends[i]) * x for i, x in enumerate(means)))
         else:
-            terms = (jnp.where(i < rounds, mean, 0) for i, mean in enumerate(means))
-        return jnp.where(leap.searching, reduce(add, terms), on_one_arm)
+            pulled = jnp.where(leap.window.place < rounds, means, 0)
+            in_search = total(total(pulled.reshape(8, -1)))
+        return jnp.where(leap.searching, in_search, on_one_arm)
 
     def step_at(self, run: Run, leap: Leap, t: Round) -> ArmStep:
         """Round `t`, which lies in the leap."""
