@@ -6,7 +6,8 @@ random.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,32 +15,51 @@ from jax import lax
 from jax.extend.core import Literal
 from jaxtyping import Array, Float
 
+_IRRATIONAL = {"exp", "expm1", "log", "log1p", "logistic", "rsqrt", "sqrt"}
+Number = Float[Array, "..."]
 
-def corrected(
-    quotient: Float[Array, "..."], a: Float[Array, "..."], b: Float[Array, "..."]
-) -> Float[Array, "..."]:
-    """`a / b` rounded to nearest, from a close `quotient`: a fused multiply-add finds its error."""
-    error = lax.stop_gradient((a - quotient * b) / b)
+
+class _Value(NamedTuple):
+    """What comes of a root or a logarithm ties only with its own copy, so needs no correction."""
+
+    array: Any
+    is_rational: bool = True
+
+
+def _halves(x: Number) -> tuple[Number, Number]:
+    """Of 12 bits each, so that their products are exact. A GPU's program has no multiply-add."""
+    high = lax.bitcast_convert_type(lax.bitcast_convert_type(x, jnp.int32) & -(2**12), jnp.float32)
+    return high, x - high
+
+
+def corrected(quotient: Number, a: Number, b: Number) -> Number:
+    """`a / b` rounded to nearest, from a `quotient` that is a few units off."""
+    q, rest, b = (lax.stop_gradient(jnp.asarray(x, jnp.float32)) for x in (quotient, a, b))
+    for part, other in product(_halves(q), _halves(b)):
+        rest -= part * other
+    error = rest / b
     return jnp.where(jnp.isfinite(error) & (error != 0), quotient + error, quotient)
 
 
-def _replay(closed: Any, inputs: Sequence[Any]) -> list[Any]:
+def _replay(closed: Any, inputs: Sequence[_Value]) -> list[_Value]:
     """The samplers and other functions with rules of their own are left as they are."""
-    jaxpr = closed.jaxpr
-    known = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*closed.consts, *inputs), strict=True))
+    jaxpr, given = closed.jaxpr, (*map(_Value, closed.consts), *inputs)
+    known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
 
-    def read(var: Any) -> Any:
-        return var.val if isinstance(var, Literal) else known[var]
+    def read(var: Any) -> _Value:
+        return _Value(var.val) if isinstance(var, Literal) else known[var]
 
     for equation in jaxpr.eqns:
         values, primitive = list(map(read, equation.invars)), equation.primitive
         if primitive.name == "jit":
             results = _replay(equation.params["jaxpr"], values)
         else:
-            out = primitive.bind(*values, **primitive.get_bind_params(equation.params))
-            if primitive.name == "div" and out.dtype == jnp.float32:
-                out = corrected(out, *values)
-            results = out if primitive.multiple_results else [out]
+            arrays = [value.array for value in values]
+            out = primitive.bind(*arrays, **primitive.get_bind_params(equation.params))
+            is_rational = primitive.name not in _IRRATIONAL and all(v.is_rational for v in values)
+            if primitive.name == "div" and is_rational and out.dtype == jnp.float32:
+                out = corrected(out, *arrays)
+            results = [_Value(x, is_rational) for x in (out if primitive.multiple_results else [out])]
         known.update(zip(equation.outvars, results, strict=True))
     return list(map(read, jaxpr.outvars))
 
@@ -47,6 +67,7 @@ def _replay(closed: Any, inputs: Sequence[Any]) -> list[Any]:
 def with_exact_ratios(function: Callable[..., Any]) -> Callable[..., Any]:
     def exact(*args: Any) -> Any:
         closed, shapes = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*args)
-        return jax.tree.structure(shapes).unflatten(_replay(closed, jax.tree.leaves(args)))
+        results = _replay(closed, list(map(_Value, jax.tree.leaves(args))))
+        return jax.tree.structure(shapes).unflatten([value.array for value in results])
 
     return exact

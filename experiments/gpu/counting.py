@@ -16,7 +16,7 @@ from bandit_jax._engine.recording import requested_rounds
 from bandit_jax._engine.tasks import make_task
 from experiments.gpu.hlo import Module
 
-RUNS, HORIZON = 20_000, 100_003  # a prime, so that no stride divides it
+RUNS = 20_000
 
 
 class Counts(NamedTuple):
@@ -33,10 +33,10 @@ class Counts(NamedTuple):
     compile_seconds: float
 
 
-def first_block(env, policy, hardware, runs=RUNS, measures=None, horizon=HORIZON):
+def first_block(case, hardware, runs=RUNS):
     """The recipe and the inputs of the first block that `simulate` would run."""
-    game, identify = make_game(env, policy, horizon, measures), Identifier().identify
-    tasks = [make_task("", game, requested_rounds(None, horizon))]
+    game, identify = make_game(*case), Identifier().identify
+    tasks = [make_task("", game, requested_rounds(None, case.horizon))]
     block = plan(tasks, [Segment(0, range(runs))], hardware, identify)[0]
     recipe = programs.Recipe.of(block, tasks, hardware, identify)
     return recipe, block_inputs(block, tasks, 0, hardware)
@@ -48,9 +48,7 @@ def _cpu_seconds():
 
 def _count(compiled, lanes, steps_a_trip, began):
     seconds, module = _cpu_seconds() - began, Module(compiled.as_text())
-    visit = max(
-        (loop.called("body") for loop in module.loops() if loop.trips is None), key=module.cost
-    )
+    visit = max(filter(module.loops, module.visits()), key=module.cost)
     stride = max(module.loops(visit), key=lambda loop: module.cost(loop.called("body")))
     window, cost = module.window(stride.called("body")), module.cost(visit)
     steps, usage = (stride.trips or 1) * window * steps_a_trip, compiled.memory_analysis()
@@ -60,9 +58,9 @@ def _count(compiled, lanes, steps_a_trip, began):
     return Counts(window > 1, launches, moved, cost.waits, steps, lanes, memory, seconds)
 
 
-def through_simulate(env, policy, hardware, runs=RUNS, measures=None):
+def through_simulate(case, hardware, runs=RUNS):
     began = _cpu_seconds()
-    recipe, inputs = first_block(env, policy, hardware, runs, measures)
+    recipe, inputs = first_block(case, hardware, runs)
     stages = programs.lower(recipe, inputs, hardware.devices)
     advance = programs.compile_program(stages).advance
     if not recipe.driver.queues:
@@ -70,9 +68,11 @@ def through_simulate(env, policy, hardware, runs=RUNS, measures=None):
     return _count(advance, stages[0].stage.out_info[0].playing.size, STEPS_A_REFILL, began)
 
 
-def through_rollout(env, policy, hardware, runs=RUNS):
+def through_rollout(case, hardware, runs=RUNS):
     """For policies that play round by round."""
     began, card = _cpu_seconds(), jax.sharding.SingleDeviceSharding(hardware.devices[0])
     keys = jax.ShapeDtypeStruct((runs,), jax.random.key(0).dtype, sharding=card)
-    play = jax.jit(jax.vmap(lambda key: bj.rollout(env, policy, key, horizon=HORIZON)))
+    play = jax.jit(
+        jax.vmap(lambda key: bj.rollout(case.env, case.policy, key, horizon=case.horizon))
+    )
     return _count(play.lower(keys).compile(), runs, 1, began)

@@ -57,6 +57,16 @@ class Module:
     def loops(self, computation="ENTRY"):
         return [each for each in self.computations[computation].values() if each.opcode == "while"]
 
+    def visits(self, computation="ENTRY"):
+        """The bodies of the loops of unknown length that lie in no loop of known length."""
+        for each in self.computations[computation].values():
+            if each.opcode == "while" and each.trips is None:
+                yield each.called("body")
+                yield from self.visits(each.called("body"))
+            elif each.opcode == "conditional":
+                for branch in re.findall(r"%([^\s,}]+)", each.rest.partition("metadata")[0]):
+                    yield from self.visits(branch)
+
     def window(self, computation):
         """How many rounds the computation's fused kernel plays, or 1 if it has none."""
         for each in self.computations[computation].values():

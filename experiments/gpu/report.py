@@ -34,7 +34,7 @@ def main():
         if given.names and not any(part in name for part in given.names):
             continue
         for card in given.cards:
-            found = count(*case(), hardware(card), given.runs)
+            found = count(case(), hardware(card), given.runs)
             show(
                 *(name, card, "fused" if found.is_fused else "arrays", f"{found.launches:.1f}"),
                 *(f"{found.bytes:,.0f}", found.waits, f"{found.steps:,}", f"{found.lanes:,}"),

@@ -6,10 +6,9 @@ import jax
 import pytest
 
 import bandit_jax as bj
-from bandit_jax._engine.measuring import Measures
 from experiments.gpu import counting
 from experiments.gpu.cards import CARDS, JAX_SHARE, hardware
-from experiments.gpu.cases import HEADLINE
+from experiments.gpu.cases import HEADLINE, MEASURES, Case
 from experiments.instances import DISCOUNTED, spaced
 from tests.experiment.user_policies import Scripted
 
@@ -35,16 +34,16 @@ def assert_within(counts, launches):
     ],
 )
 def test_a_fused_round(count, name, arms, plays):
-    counts = count(spaced(arms, plays), HEADLINE[name], hardware("h100"))
+    counts = count(Case(spaced(arms, plays), HEADLINE[name]), hardware("h100"))
     assert counts.is_fused
     assert_within(counts, 1.5)
     assert 8 * arms < counts.bytes <= 48 * arms
 
 
 def test_measures_add_little():
-    named = {"right": bj.measures.best_set, "reward": bj.measures.reward, "t": lambda step: step.t}
-    measures = Measures(tuple(named.items()))
-    counts = counting.through_simulate(DISCOUNTED, bj.CUCB(), hardware("t4"), measures=measures)
+    counts = counting.through_simulate(
+        Case(DISCOUNTED, bj.CUCB(), measures=MEASURES), hardware("t4")
+    )
     assert_within(counts, 2)
     assert counts.bytes <= 48 * DISCOUNTED.arms
 
@@ -52,13 +51,13 @@ def test_measures_add_little():
 @pytest.mark.parametrize(("plays", "launches"), [(10, 15), (50, 20)])
 def test_a_round_of_many_arms(plays, launches):
     assert_within(
-        counting.through_simulate(spaced(100, plays), bj.MPTS(), hardware("h100")), launches
+        counting.through_simulate(Case(spaced(100, plays), bj.MPTS()), hardware("h100")), launches
     )
 
 
 @pytest.mark.parametrize("rule", [bj.CBT(), bj.EmpiricalCBT()])
 def test_a_leap_never_waits_and_its_block_fits_a_small_card(rule):
-    counts = counting.through_simulate(bj.InfiniteArms(), rule, hardware("t4"))
+    counts = counting.through_simulate(Case(bj.InfiniteArms(), rule), hardware("t4"))
     assert_within(counts, 40)
     # Two blocks run at a time.
     assert 2 * counts.memory < JAX_SHARE * CARDS["t4"].memory_gb * 1e9
@@ -66,5 +65,5 @@ def test_a_leap_never_waits_and_its_block_fits_a_small_card(rule):
 
 def test_a_loop_of_unknown_length_is_counted_as_a_wait():
     policy = Scripted(lambda state, _, t, key: bj.top(jax.random.gamma(key, state + 1.0), 1))
-    counts = counting.through_simulate(spaced(2, 1), policy, hardware("h100"))
+    counts = counting.through_simulate(Case(spaced(2, 1), policy), hardware("h100"))
     assert counts.waits >= counts.steps

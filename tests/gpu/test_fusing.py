@@ -113,7 +113,8 @@ def counts():
 def test_a_quotient_that_is_a_little_off_is_corrected(error):
     a, b = (x[counts()[0] > 0] for x in counts())
     off = ((a / b).view(np.int32) + error).view(np.float32)
-    np.testing.assert_array_equal(jax.jit(corrected)(off, a, b), a / b)
+    # Not compiled as one, since a CPU would then use multiply-adds, which a GPU's program lacks.
+    np.testing.assert_array_equal(corrected(off, a, b), a / b)
 
 
 def test_ratios_are_rounded_as_numpy_rounds_them():

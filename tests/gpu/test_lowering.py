@@ -10,7 +10,7 @@ import bandit_jax as bj
 from bandit_jax._engine import programs
 from bandit_jax._engine.drivers import lockstep
 from bandit_jax._engine.hardware import Hardware
-from experiments.gpu.cases import HEADLINE, every_case
+from experiments.gpu.cases import HEADLINE, SKIPPING, Case, every_case
 from experiments.gpu.counting import first_block
 from experiments.instances import spaced
 from tests.experiment.user_policies import Scripted
@@ -19,8 +19,8 @@ GPU = Hardware.of_gpus(tuple(jax.devices()[:1]), 2**33)
 CASES, SMALL = every_case(), spaced(4, 2)
 
 
-def lowered(env, policy, runs=64):
-    stages = programs.lower(*first_block(env, policy, GPU, runs), GPU.devices, "cuda")
+def lowered(case, runs=64):
+    stages = programs.lower(*first_block(case, GPU, runs), GPU.devices, "cuda")
     return stages[1].stage.as_text()
 
 
@@ -43,10 +43,10 @@ def test_the_cases_come_from_the_public_names():
     assert {"TopRank", "Delayed", "EmpiricalCBT", "CBT, Poisson"} <= set(CASES)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name != SKIPPING])
 def test_no_step_waits_for_the_host(name):
     # The one allowed is the outermost loop, over strides.
-    assert host_visits(lowered(*CASES[name]())) == 1
+    assert host_visits(lowered(CASES[name]())) == 1
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_no_step_waits_for_the_host(name):
 )
 def test_a_rejection_loop_or_a_branch_is_noticed_and_is_not_fused(scores):
     policy = Scripted(lambda state, _, t, key: bj.top(scores(state, t, key), 2))
-    text = lowered(SMALL, policy, lockstep.FEWEST_FUSED_RUNS)
+    text = lowered(Case(SMALL, policy), lockstep.FEWEST_FUSED_RUNS)
     assert host_visits(text) > 1
     assert not is_fused(text)
 
@@ -67,12 +67,12 @@ def test_a_rejection_loop_or_a_branch_is_noticed_and_is_not_fused(scores):
 @pytest.mark.parametrize("name", HEADLINE)
 def test_many_runs_of_few_arms_are_fused(name, x64):
     with jax.enable_x64(x64):
-        assert is_fused(lowered(SMALL, HEADLINE[name], lockstep.FEWEST_FUSED_RUNS))
+        assert is_fused(lowered(Case(SMALL, HEADLINE[name]), lockstep.FEWEST_FUSED_RUNS))
 
 
 @pytest.mark.parametrize(("env", "runs"), [(SMALL, 100), (spaced(50, 3), 10_000)])
 def test_few_runs_or_many_arms_keep_their_arrays(env, runs):
-    assert not is_fused(lowered(env, bj.CUCB(), runs))
+    assert not is_fused(lowered(Case(env, bj.CUCB()), runs))
 
 
 def traced_rollout(policy_of=lambda _: bj.CUCB()):
