@@ -1,8 +1,10 @@
 """What there is to run on, and how wide a block of runs suits it."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from bandit_jax._support.limits import usable_cores, usable_memory
 
@@ -12,6 +14,8 @@ _CPU_LANES = (64, 1024)
 _CPU_QUEUE = 32768  # runs in a block of a driver that queues
 _CPU_BLOCK_BYTES = 2**28
 _DEFAULT_GPU_BYTES = 2**33
+_FEWEST_SENT = 2**24  # numbers; the host is done with fewer before a program could be compiled
+_BYTES_A_NUMBER = 32  # while it is sorted, and widened to float64
 
 
 class Hardware(NamedTuple):
@@ -53,6 +57,16 @@ class Hardware(NamedTuple):
         else:
             lanes = min(max(_CPU_ELEMENTS // width, _CPU_LANES[0]), _CPU_LANES[1])
         return max(min(lanes, self.block_bytes // bytes_per_run), 1)
+
+    def by_rows(self, function: Callable[[Any], Any], rows: np.ndarray) -> Any:
+        """`function(rows)`, which treats each row alone: on a GPU, in float64, if that pays."""
+        most = self.block_bytes // (_BYTES_A_NUMBER * rows[0].size)
+        if self.is_cpu or rows.size < _FEWEST_SENT or not most:
+            return function(rows)
+        with jax.enable_x64(), jax.default_device(self.devices[0]):
+            shares = np.array_split(rows, -(-len(rows) // most))
+            found = [jax.device_get(jax.jit(function)(share)) for share in shares]
+        return jax.tree.map(lambda *x: np.concatenate(x), *found)
 
     def describe(self) -> str:
         return f"{self.shards} x {self.devices[0].device_kind}"

@@ -59,7 +59,9 @@ def _replay(closed: Any, inputs: Sequence[_Value]) -> list[_Value]:
             is_rational = primitive.name not in _IRRATIONAL and all(v.is_rational for v in values)
             if primitive.name == "div" and is_rational and out.dtype == jnp.float32:
                 out = corrected(out, *arrays)
-            results = [_Value(x, is_rational) for x in (out if primitive.multiple_results else [out])]
+            results = [
+                _Value(x, is_rational) for x in (out if primitive.multiple_results else [out])
+            ]
         known.update(zip(equation.outvars, results, strict=True))
     return list(map(read, jaxpr.outvars))
 

@@ -133,7 +133,7 @@ def run_cells(
                 add = stack.enter_context(bar(runs * sum(task.work for task in tasks)))
                 outcomes = execution.outcomes(tasks, add)
             for index, outcome in stack.enter_context(contextlib.closing(outcomes)):  # type: ignore[type-var]
-                assembly.add(
-                    index, summarise(outcome.regret, outcome.totals, keep_runs, outcome.measures)
-                )
+                regret, totals, measures = outcome
+                by_rows = execution.hardware.by_rows
+                assembly.add(index, summarise(regret, totals, keep_runs, measures, by_rows))
     return Result(assembly.dataset())

@@ -1,5 +1,6 @@
 """What is kept of a cell's runs, and the intervals drawn from it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ def standard_error(samples: np.ndarray) -> np.ndarray:
     if count == 1:
         return np.full(samples.shape[:-1], np.nan)
     deviations = samples - samples.mean(axis=-1, dtype=np.float64, keepdims=True)
-    return np.sqrt(np.einsum("...i,...i", deviations, deviations) / (count - 1) / count)
+    squares = deviations.__array_namespace__().einsum("...i,...i", deviations, deviations)
+    return (squares / (count - 1) / count) ** 0.5
 
 
 def interval(mean: Any, stderr: Any, runs: int, level: float = 0.95) -> tuple[Any, Any]:
@@ -40,24 +42,35 @@ def _summarise_measure(name: str, values: np.ndarray, keep_runs: bool) -> dict[s
     return arrays | {kept: np.moveaxis(values, -1, 0)} if keep_runs else arrays
 
 
+def _of_each_round(regret: Any) -> dict[str, Any]:
+    """For an array of NumPy's or of JAX's."""
+    # One vectorised sort is several times faster than np.quantile's partitions.
+    ordered = regret.__array_namespace__().sort(regret, axis=1)
+    position = np.multiply(QUANTILES, regret.shape[1] - 1)
+    below, above = (ordered[:, side(position).astype(int)] for side in (np.floor, np.ceil))
+    return {
+        "regret_mean": regret.mean(axis=1, dtype=np.float64),
+        "regret_stderr": standard_error(regret),
+        "regret_quantile": below + (above - below) * (position % 1),
+    }
+
+
 def summarise(
     regret: np.ndarray,
     totals: dict[str, np.ndarray],
     keep_runs: bool,
     measures: dict[str, np.ndarray] | None = None,
+    by_rows: Callable[[Any, np.ndarray], Any] = lambda function, rows: function(rows),
 ) -> dict[str, np.ndarray]:
-    """One entry's variables. `regret` is (rounds, runs), and a measure (rounds, *value, runs)."""
+    """One entry's variables. `regret` is (rounds, runs), and a measure (rounds, *value, runs).
+
+    `by_rows` applies a function of the rows of `regret`, perhaps on another device.
+    """
     measures = measures or {}
     runs = regret.shape[1]
-    # One vectorised sort is several times faster than np.quantile's partitions.
-    ordered, position = np.sort(regret, axis=1), np.multiply(QUANTILES, runs - 1)
-    below, above = (ordered[:, side(position).astype(int)] for side in (np.floor, np.ceil))
-    arrays = {
-        "regret_mean": regret.mean(axis=1, dtype=np.float64),
-        "regret_stderr": standard_error(regret),
-        "regret_quantile": (below + (above - below) * (position % 1)).T,
-        "final_regret": regret[-1].astype(np.float64),
-    }
+    arrays = by_rows(_of_each_round, regret)
+    arrays["regret_quantile"] = arrays["regret_quantile"].T
+    arrays["final_regret"] = regret[-1].astype(np.float64)
     if keep_runs:
         arrays["regret"] = regret.T
     for name, total in totals.items():

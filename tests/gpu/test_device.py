@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
-from bandit_jax._engine import blocks
+from bandit_jax._engine import blocks, hardware
 from bandit_jax._engine.drivers import lockstep
 from bandit_jax._xla.targets import Target
 from bandit_jax.random.bits import as_key
+from bandit_jax.results.statistics import summarise
 from experiments.gpu.choices import LAYOUTS, as_on_a_gpu
 from tests.experiment.user_policies import Scripted, always
 from tests.multiplay.cases import assert_agrees, run
@@ -108,3 +109,12 @@ def test_leaping_runs_meet_their_exact_regret():
     with as_on_a_gpu():
         found = run(env, rule, 1000, record_at=[1000])
     assert_agrees(found, np.ravel(bj.exact_regret(env, rule, horizon=1000))[-1], 0)
+
+
+def test_statistics_on_the_device_are_the_host_s():
+    regret = np.float32(1000 + np.random.default_rng(0).exponential(size=(5, 1001)))
+    card = hardware.Hardware.of_gpus(tuple(jax.devices()), 2**20)  # room for four rows at a time
+    with mock.patch.object(hardware, "_FEWEST_SENT", 0), mock.patch("numpy.sort", None):
+        found = summarise(regret, {}, False, by_rows=card.by_rows)
+    for name, expected in summarise(regret, {}, False).items():
+        np.testing.assert_allclose(found[name], expected, rtol=1e-12, strict=True)
