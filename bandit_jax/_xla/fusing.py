@@ -21,6 +21,7 @@ from bandit_jax._xla.entries import Entries, boxed, is_key, scalar
 from bandit_jax._xla.platforms import tracing_for_gpu
 from bandit_jax._xla.ratios import with_exact_ratios
 from bandit_jax._xla.splitting import on_entries, scalar_work
+from bandit_jax._xla.staging import in_stages
 from bandit_jax._xla.tracing import needed
 
 _MOST_CHANGING = 200  # numbers in a run's state: a thread has 255 registers
@@ -88,14 +89,16 @@ class Kernel(NamedTuple):
         changing, read = (_rows([arrays[i] for i in x]) for x in (self.changing, self.fixed))
         size = len(changing)
 
+        def stepped(wanted: Array, done: Array, *scalars: Array) -> list[Array]:
+            old, goes_on = list(scalars[:size]), done < wanted
+            pairs = zip(self._stepped(old, scalars[size:], done), old, strict=True)
+            return [done + goes_on, *(lax.select(goes_on, *pair) for pair in pairs)]
+
         def combine(a: Sequence[Array], b: Sequence[Array]) -> list[Array]:
             """The padding has done -1 steps and wants -1, so it is never taken or stepped."""
-            ahead = a[0] > b[0]
-            done, *old = (lax.select(ahead, *pair) for pair in zip(a[: size + 1], b, strict=False))
-            *constants, wanted = b[size + 1 :]
-            goes_on, new = done < wanted, self._stepped(old, constants, done)
-            kept = (lax.select(goes_on, *pair) for pair in zip(new, old, strict=True))
-            return [done + goes_on, *kept, *constants, wanted]
+            ahead, (*constants, wanted) = a[0] > b[0], b[size + 1 :]
+            state = (lax.select(ahead, *pair) for pair in zip(a[: size + 1], b, strict=False))
+            return [*in_stages(stepped, wanted, *state, *constants), *constants, wanted]
 
         rows = [jnp.int32(0), *changing, *read, wanted]
         copies = [jnp.broadcast_to(row, (most, runs)) for row in rows]
