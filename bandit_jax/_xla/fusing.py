@@ -24,9 +24,9 @@ from bandit_jax._xla.splitting import on_entries, scalar_work
 from bandit_jax._xla.staging import in_stages
 from bandit_jax._xla.tracing import needed
 
-_MOST_CHANGING = 200  # numbers in a run's state: a thread has 255 registers
-_MOST_FIXED = 200
-_MOST_WORK = 24_000  # the time to compile grows with it
+_MOST_CHANGING = 120  # numbers in a run's state: it is held twice, in a thread's 255 registers
+_MOST_FIXED = 100
+_MOST_WORK = 7200  # four stages or so: with seven, compiling takes minutes
 
 
 def for_each_run(shared: Any, runs: int) -> Array:

@@ -17,9 +17,7 @@ from jax import lax
 from jax.extend.core import Literal
 from jaxtyping import Array
 
-from bandit_jax._xla.tracing import needed
-
-_OPERATIONS = 1200  # the arguments and constants of a stage count towards the limit too
+_OPERATIONS = 1600  # the arguments and constants of a stage count towards the limit too
 
 
 def _variables(atoms: Any) -> dict[Any, None]:
@@ -30,7 +28,25 @@ def _read(atom: Any, known: dict[Any, Any]) -> Any:
     return atom.val if isinstance(atom, Literal) else known[atom]
 
 
-def _stage(equations: Sequence[Any], known: dict[Any, Array], wanted: list[Any]) -> dict[Any, Array]:
+def _depth_first(jaxpr: Any) -> list[Any]:
+    """The equations arm by arm, not operation by operation, so that few values cross stages."""
+    makers = {var: equation for equation in jaxpr.eqns for var in equation.outvars}
+    ordered, waiting = [], list(_variables(jaxpr.outvars))[::-1]
+    while waiting:
+        if (equation := makers.get(waiting[-1])) is None:
+            waiting.pop()
+        elif missing := [var for var in _variables(equation.invars) if var in makers]:
+            waiting.append(missing[0])
+        else:
+            ordered.append(equation)
+            for var in equation.outvars:
+                del makers[var]
+    return ordered
+
+
+def _stage(
+    equations: Sequence[Any], known: dict[Any, Array], wanted: list[Any]
+) -> dict[Any, Array]:
     """A window's results have the types of its operands, so each takes an operand's place."""
     given = [var for var in _variables(v for e in equations for v in e.invars) if var in known]
     operands, free = [known[var] for var in given], defaultdict(list)
@@ -48,7 +64,9 @@ def _stage(equations: Sequence[Any], known: dict[Any, Array], wanted: list[Any])
         for equation in equations:
             primitive, values = equation.primitive, (_read(v, own) for v in equation.invars)
             out = primitive.bind(*values, **primitive.get_bind_params(equation.params))
-            own.update(zip(equation.outvars, out if primitive.multiple_results else [out], strict=True))
+            own.update(
+                zip(equation.outvars, out if primitive.multiple_results else [out], strict=True)
+            )
         return [own[places[i]] if i in places else x for i, x in enumerate(element)]
 
     # The element comes last, after padding: XLA would drop a window of size 1.
@@ -60,7 +78,7 @@ def _stage(equations: Sequence[Any], known: dict[Any, Array], wanted: list[Any])
 def in_stages(function: Callable[..., list[Array]], *scalars: Array) -> list[Array]:
     """`function(*scalars)`, for a function that captures nothing."""
     jaxpr = jax.make_jaxpr(function)(*scalars).jaxpr
-    equations = needed(jaxpr)[0]
+    equations = _depth_first(jaxpr)
     known = {var: x[None] for var, x in zip(jaxpr.invars, scalars, strict=True)}
     for first in range(0, len(equations), _OPERATIONS):
         own, later = equations[first : first + _OPERATIONS], equations[first + _OPERATIONS :]

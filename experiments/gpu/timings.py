@@ -101,8 +101,8 @@ TIMINGS = {
         for layout, settings in LAYOUTS.items()
     },
     **{
-        f"{layout}-16-arms": partial(
-            choice, case=f"{layout}, 16 arms", runs=WIDE // 2, env=spaced(16, 4), **settings
+        f"{layout}-10-arms": partial(
+            choice, case=f"{layout}, 10 arms", runs=WIDE // 2, env=spaced(10, 3), **settings
         )
         for layout, settings in LAYOUTS.items()
     },

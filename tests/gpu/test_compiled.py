@@ -26,11 +26,11 @@ def assert_within(counts, launches):
 @pytest.mark.parametrize(
     ("count", "name", "arms", "plays"),
     [
-        (counting.through_simulate, "bc-mp-ts", 16, 4),
+        (counting.through_simulate, "bc-mp-ts", 9, 3),
         (counting.through_simulate, "mp-ts", 2, 1),
         (counting.through_simulate, "kl-ucb", 9, 3),
         (counting.through_rollout, "my-thompson", 9, 3),
-        (counting.through_rollout, "cucb", 5, 4),
+        (counting.through_rollout, "cucb", 16, 4),
     ],
 )
 def test_a_fused_round(count, name, arms, plays):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+from bandit_jax._xla import staging
 from bandit_jax._xla.entries import boxed
 from bandit_jax._xla.fusing import Kernel
 from bandit_jax._xla.packing import Packed
@@ -91,8 +92,23 @@ def test_a_kernel_is_right_in_whatever_order_its_window_is_combined():
         both = jax.vmap(jax.vmap(combine))
         return both(both(both(rows[3], blank), rows[0]), both(both(blank, blank), both(*rows[1:3])))
 
-    with mock.patch.object(lax, "reduce_window", as_a_tree):
+    unstaged = mock.patch("bandit_jax._xla.fusing.in_stages", lambda f, *args: f(*args))
+    with mock.patch.object(lax, "reduce_window", as_a_tree), unstaged:
         assert 0 < repeated(9) < 4
+
+
+def test_a_function_cut_into_stages_gives_the_same():
+    def function(x, n):
+        early = x * 3
+        for _ in range(7):
+            x, n = jnp.where(n % 2 == 0, x * x, x - n), n + (x > 0)
+        return [x + early, n, n > 0, early, jnp.float32(2)]
+
+    x, n = np.float32(np.linspace(-1, 1, 8)), np.arange(8, dtype=np.int32)
+    with mock.patch.object(staging, "_OPERATIONS", 9):
+        found = jax.jit(jax.vmap(lambda *args: staging.in_stages(function, *args)))(x, n)
+    for one, other in zip(found, jax.vmap(function)(x, n), strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-4)
 
 
 def test_packing_keeps_every_array():
