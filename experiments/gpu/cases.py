@@ -89,7 +89,7 @@ def every_case():
         "a drift": bj.Changing(lambda t: bj.MultiPlay(means * (2 + jnp.sin(t * means)), 3)),
         "a list of instances": bj.RandomInstances(pieces),
     }.items():
-        cases[f"cucb, {name}"] = _given(env, bj.CUCB())
+        cases[f"cucb, {name}"] = partial(Case, env, bj.CUCB())
     for name, policy in HEADLINE.items():
         cases[f"{name}, K=16, L=4"] = partial(Case, spaced(16, 4), policy)
     for arms, plays in ((2, 1), (100, 10), (100, 50), (1000, 50)):

@@ -53,9 +53,9 @@ def row(case, result, target=""):
     print(f"| {case} | {result} | {target} |")
 
 
-def choice(bench, case, runs, env=DISCOUNTED, horizon=20_000, **settings):
+def choice(bench, case, runs, env=DISCOUNTED, policy=None, **settings):
     with as_on_a_gpu(**settings):
-        rate = bench.rate(simulating(env, bj.BCMPTS()), horizon, runs)
+        rate = bench.rate(simulating(env, policy or bj.BCMPTS()), 20_000, runs)
     row(f"{case}, {runs:,} runs", f"{rate:.2e} rounds a second")
 
 
@@ -101,8 +101,13 @@ TIMINGS = {
         for layout, settings in LAYOUTS.items()
     },
     **{
-        f"{layout}-10-arms": partial(
-            choice, case=f"{layout}, 10 arms", runs=WIDE // 2, env=spaced(10, 3), **settings
+        f"{layout}-cucb": partial(
+            choice,
+            case=f"{layout}, CUCB on 16 arms",
+            runs=WIDE // 2,
+            env=spaced(16, 4),
+            policy=bj.CUCB(),
+            **settings,
         )
         for layout, settings in LAYOUTS.items()
     },

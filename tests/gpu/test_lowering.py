@@ -24,8 +24,12 @@ def lowered(case, runs=64):
     return stages[1].stage.as_text()
 
 
+def kernels(text):
+    return text.count(f"window_dimensions = array<i64: {lockstep.FUSED_ROUNDS}, 1>")
+
+
 def is_fused(text):
-    return "reduce_window" in text
+    return kernels(text) > 0
 
 
 def host_visits(text):

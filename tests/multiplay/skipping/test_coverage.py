@@ -12,8 +12,9 @@ from bandit_jax._engine.measuring import Measures
 from bandit_jax._engine.structure import split
 from bandit_jax.multiplay.policies.thompson import Thompson
 from bandit_jax.multiplay.skipping.game import SkippingGame
+from experiments.gpu.cases import Case
 from experiments.gpu.counting import first_block
-from tests.gpu.test_lowering import GPU, host_visits
+from tests.gpu.test_lowering import GPU, host_visits, kernels
 from tests.multiplay.skipping.cases import EASY, FALLING, MEASURES
 
 ENV = bj.MultiPlay(EASY, 2, 0.7)
@@ -127,10 +128,10 @@ def test_any_other_measure_turns_it_off(measure):
     assert not skips(fine=bj.measures.best_set, other=measure)
 
 
-@pytest.mark.parametrize(("runs", "fused"), [(64, 0), (FEWEST_FUSED_RUNS, 2)])
+@pytest.mark.parametrize(("runs", "fused"), [(64, 0), (FEWEST_FUSED_RUNS, 1)])
 def test_on_cuda_no_leap_waits_for_the_host_and_many_runs_are_fused(runs, fused):
-    block = first_block(bj.MultiPlay(EASY[:3], 2, 0.7), bj.BCMPTS(), GPU, runs, horizon=LONG)
+    block = first_block(Case(bj.MultiPlay(EASY[:3], 2, 0.7), bj.BCMPTS(), LONG), GPU, runs)
     text = programs.lower(*block, GPU.devices, "cuda")[1].stage.as_text()
     # The loop over passes, its choice of work, and a loop over strides for each kind of work.
     assert host_visits(text) == 4
-    assert text.count("stablehlo.reduce_window") == fused
+    assert kernels(text) == fused  # the rounds: a leap is too long for a kernel
