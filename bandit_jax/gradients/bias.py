@@ -169,7 +169,10 @@ class Flow:
 
         pairs = zip(*map(jax.tree.leaves, (self.run.learned, self.selected)), strict=True)
         return Routes(
-            *map(mask, (self.numbers, self.run, self.selected, self.response.feedback)),
+            numbers=mask(self.numbers),
+            run=mask(self.run),
+            selected=mask(self.selected),
+            feedback=mask(self.response.feedback),
             select_moves=any(new in live and new is not old for old, new in pairs),
             scores_policy=self.log_prob in live,
             scores_env=self.response.log_prob in live,

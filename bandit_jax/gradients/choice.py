@@ -97,7 +97,7 @@ class Estimator:
         differenced = pilot.by_differences(self.pair, rivals, value=False)
 
         def is_beaten(named: list[Parameter], scorer: Scorer) -> bool:
-            noise = sum(x.var(axis=0).sum() / len(x) for x in map(scored.slopes.get, named))
+            noise = sum(x.var(axis=0).sum() / len(x) for x in (scored.slopes[p] for p in named))
             errors = sum(_errors(self.pair, p, differenced.slopes[p], sampler) for p in named)
             # A variance of 0 only says that no run of the pilot told the two ends apart.
             if not 0 < errors * 2 * entries < noise * runs / sampler.runs * scorer.cost:

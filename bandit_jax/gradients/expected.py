@@ -101,7 +101,9 @@ def expected_regret(
 
     def given(inputs: list[Any]) -> tuple[Any, Words]:
         own = dict(zip(traced, inputs, strict=False))
-        return tree.unflatten([own.get(i, x) for i, x in enumerate(leaves)]), tuple(inputs[-2:])
+        return jax.tree.unflatten(tree, [own.get(i, x) for i, x in enumerate(leaves)]), tuple(
+            inputs[-2:]
+        )
 
     def value(inputs: list[Any]) -> Array:
         pair, key = given(inputs)

@@ -7,6 +7,7 @@ takes derivatives back through those rounds. So memory grows as √T.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
@@ -150,9 +151,8 @@ class Backwards(ScoreGame):
     def unplay(self, runs: Run, choice: Choice, later: Adjoint, t: Round) -> Adjoint:
         """The adjoint before round `t`, from the runs before it and the adjoint after it."""
         zeros = jax.tree.map(jnp.zeros_like, (self.moving, picked(runs, self.routes.run)))
-        _, pull_back, (gap, _) = jax.vjp(
-            lambda *x: self.push(*x, runs, choice, t), *zeros, has_aux=True
-        )
+        push = partial(self.push, runs=runs, choice=choice, t=t)
+        _, pull_back, (gap, _) = jax.vjp(push, *zeros, has_aux=True)
         score = later.score + self._in_row(0) * self.advantage(gap)
         moving, live = jax.vmap(pull_back)(Moved(later.live, score, self._in_row(0)))
         return Adjoint(jax.tree.map(jnp.add, later.moving, moving), live, score)

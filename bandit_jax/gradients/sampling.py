@@ -45,9 +45,9 @@ class Sampler(NamedTuple):
     def regrets(self, pairs: Sequence[Any], places: Sequence[str] = ()) -> list[np.ndarray]:
         """Each run's final regret for each pair (env, policy). Errors name its place."""
         games = []
-        for pair, place in zip(pairs, places or [""] * len(pairs), strict=True):
+        for (env, policy), place in zip(pairs, places or [""] * len(pairs), strict=True):
             try:
-                games.append((type(pair[1]).__name__ + place, make_game(*pair, self.horizon)))
+                games.append((type(policy).__name__ + place, make_game(env, policy, self.horizon)))
             except ValueError as error:
                 if not place:
                     raise
@@ -86,5 +86,5 @@ class Sampler(NamedTuple):
         samples = Samples(outcome.regret[0].astype(float), {}, {})
         for parameter, value, slopes in zip(scorer.parameters, values, found, strict=True):
             samples.slopes[parameter] = slopes[0].astype(float)
-            samples.misses[parameter] = misses_outcomes(parameter, value, slopes)
+            samples.misses[parameter] = np.asarray(misses_outcomes(parameter, value, slopes))
         return samples

@@ -53,7 +53,9 @@ def picked(tree: PyTree, mask: Mask) -> list[Array]:
 def replaced(tree: PyTree, mask: Mask, values: Sequence[Array]) -> PyTree:
     """`tree`, with `values` in the places that `mask` marks."""
     supply, (leaves, form) = iter(values), jax.tree.flatten(tree)
-    return form.unflatten([next(supply) if m else x for x, m in zip(leaves, mask, strict=True)])
+    return jax.tree.unflatten(
+        form, [next(supply) if m else x for x, m in zip(leaves, mask, strict=True)]
+    )
 
 
 def _held(tree: PyTree) -> PyTree:
@@ -119,7 +121,7 @@ class ScoreGame(Game):
         routes, slate, score = self.routes, choice.slate, jnp.float32(0)
         leaves, form = jax.tree.flatten(_held(run.learned))
         pairs = zip(choice.stored, leaves, strict=True)
-        selected = form.unflatten([old if new is None else new for new, old in pairs])
+        selected = jax.tree.unflatten(form, [old if new is None else new for new, old in pairs])
         with_slopes = game.select(run, t)[1] if routes.select_moves else run.learned
         selected = replaced(selected, routes.selected, picked(with_slopes, routes.selected))
         if routes.scores_policy:
@@ -152,7 +154,9 @@ class ScoreGame(Game):
         return _each_run(one_run, in_live, runs, choice)
 
     def answer(self, runs: Run, choice: Choice, t: Round) -> Run:
-        return _each_run(lambda *x: self._scored_round(self.policy, *x, t)[1], runs, choice)
+        return _each_run(
+            lambda run, own: self._scored_round(self.policy, run, own, t)[1], runs, choice
+        )
 
     def advantage(self, gap: PerRun) -> PerRun:
         """Each run's gap, less the mean of the others in its group."""

@@ -75,7 +75,8 @@ def test_the_score_gives_the_exact_derivative(env, policy, horizon, wrt):
     ],
 )
 def test_the_score_agrees_with_differences(env, policy, wrt, names):
-    options = {"horizon": 12, "runs": 200_000, "wrt": wrt, "parameters": names, "smoothing": 0.03}
+    options = {"horizon": 12, "runs": 200_000, "wrt": wrt, "parameters": names}
+    options["smoothing"] = 0.2 if names == "temperature" else 0.03  # that slope is small and steady
     scored = bj.regret_gradient(env, policy, method="score", **options)
     differenced = bj.regret_gradient(env, policy, method="differences", seed=1, **options)
     stderr = np.hypot(flat(scored.stderr), flat(differenced.stderr))
