@@ -24,6 +24,8 @@ def with_gradient(
     def refuse(*_: Any) -> Any:
         raise TypeError(no_second)
 
+    function: Any = jax.custom_jvp(value)
+
     def with_tangent(primals: Any, tangents: Any) -> tuple[Array, Array]:
         moving = [i for i, x in enumerate(tangents[0]) if not isinstance(x, SymbolicZero)]
         once = jax.custom_jvp(lambda inputs: gradient(inputs, moving))
@@ -32,7 +34,6 @@ def with_gradient(
         changes = [jnp.sum(x * tangents[0][i]) for i, x in zip(moving, slopes, strict=True)]
         return result, sum(changes, jnp.zeros_like(result)).astype(result.dtype)
 
-    function = jax.custom_jvp(value)
     function.defjvp(with_tangent, symbolic_zeros=True)
     return function
 
