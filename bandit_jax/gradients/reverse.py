@@ -151,7 +151,7 @@ class Backwards(ScoreGame):
     def unplay(self, runs: Run, choice: Choice, later: Adjoint, t: Round) -> Adjoint:
         """The adjoint before round `t`, from the runs before it and the adjoint after it."""
         live = picked(runs, self.routes.run)  # `push` is linear, so any point will do
-        push = partial(self.push, runs=runs, choice=choice, t=t)
+        push: Any = partial(self.push, runs=runs, choice=choice, t=t)
         _, pull_back, (gap, _) = jax.vjp(push, self.moving, live, has_aux=True)
         score = later.score + self._in_row(0) * self.advantage(gap)
         moving, live = jax.vmap(pull_back)(Moved(later.live, score, self._in_row(0)))
