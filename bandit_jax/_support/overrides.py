@@ -7,6 +7,7 @@ replaces it, must not inherit the declaration.
 
 import dataclasses
 import inspect
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ def remember(cls: type) -> None:
     _AS_WRITTEN[cls] = dict(vars(cls))
 
 
+@lru_cache(1024)
 def _fields(cls: type) -> set[str]:
     """The fields that `cls` itself declares."""
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
