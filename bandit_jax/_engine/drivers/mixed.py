@@ -32,7 +32,8 @@ _MOST_CHUNKED_SHARE = 0.75  # with more loud runs than this, playing every lane 
 _LEAPS_A_PASS, _LEAPS_A_STRIDE = 64, 32
 _OPEN_ROWS = 32  # a run may be this many records ahead of the slowest
 
-Rounds, Flags = Int[Array, " runs"], Bool[Array, " runs"]
+Rounds = Int[Array, " runs"]
+Flags = Bool[Array, " runs"]
 
 
 class Pace(NamedTuple):
@@ -92,7 +93,8 @@ def _leap(clock: Round, lanes: Lanes, runners: Runner, stops: Rounds) -> tuple[R
         return (_can_leap(runners.pace, stops) & (runners.pace.reach <= clock)).any()
 
     most = jnp.int32(_LEAPS_A_PASS)
-    return repeat(lanes, one_leap, runners, stops, most, _LEAPS_A_STRIDE, is_needed)
+    # As one GPU kernel, a leap of nine arms takes minutes to compile.
+    return repeat(lanes, one_leap, runners, stops, most, _LEAPS_A_STRIDE, is_needed, may_fuse=False)
 
 
 def _play(

@@ -71,6 +71,7 @@ def repeat(
     most: Count,
     stride: int,
     is_needed: Callable[[PyTree], Bool[Array, ""] | bool] = lambda _: True,
+    may_fuse: bool = True,
 ) -> Counted:
     """The states after at most `most` steps, and how many those were.
 
@@ -91,10 +92,9 @@ def repeat(
     def one_stride(counted: Counted) -> Counted:
         return _times(stride, one_step, counted)
 
+    fused = _fused(lanes, step, states, given, most, stride) if may_fuse else None
     return lax.while_loop(
         lambda counted: (counted[1] < most) & is_needed(counted[0]),
-        one_step
-        if lanes.target.is_cpu
-        else _fused(lanes, step, states, given, most, stride) or one_stride,
+        fused or (one_step if lanes.target.is_cpu else one_stride),
         (states, jnp.int32(0)),
     )

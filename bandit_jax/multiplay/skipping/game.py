@@ -9,21 +9,29 @@ from typing import NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, PyTree, UInt32
 
 from bandit_jax._engine.drivers.mixed import SPAN, MixedGame, Pace, Runner, span_end
-from bandit_jax._engine.drivers.repeating import where
+from bandit_jax._engine.drivers.repeating import Count, where
 from bandit_jax._engine.faults import Fault
 from bandit_jax._engine.slate_game import Keys, Moment, Run, SlateGame
 from bandit_jax._xla.barriers import stored, stored_pair
 from bandit_jax._xla.elementary import log1p, positive_log
-from bandit_jax.multiplay.skipping.box import Box, Exit, Shapes, enclose, resolving_rounds, try_exit
+from bandit_jax.multiplay.skipping.box import (
+    Box,
+    Exit,
+    Number,
+    Shapes,
+    enclose,
+    resolving_rounds,
+    try_exit,
+)
 from bandit_jax.ops import spread, take, top
 from bandit_jax.protocols import Feedback, Round, Slate
 from bandit_jax.random.binomial import binomial_quantile
 from bandit_jax.random.bits import Words, child, round_key, threefry, unit_interval
 
-Number, Flag, Count = Float[Array, ""], Bool[Array, ""], Int[Array, ""]
+Flag = Bool[Array, ""]
 
 # All of these change the cost of a run, and never its distribution.
 _HOPELESS = 0.9  # at this chance of an exit, the next round is simply played
@@ -38,8 +46,9 @@ class Plan(NamedTuple):
     """The leap that has been drawn, and what tunes the next.
 
     If `plays`, a round follows the quiet ones. It `tries` the exit, or else is an ordinary round.
-    `window` is the most quiet rounds that the next box must hold for. `last` is the slate of the
-    latest round, which only measures need.
+    `window` is the most quiet rounds that the next box must hold for, and `squared_margin` places
+    its cut. The instance should have settled by the round `settled_by`. `last` is the slate of the
+    latest round, which only measures need. `is_sound` says that no acceptance ratio was above 1.
     """
 
     box: Box
@@ -139,12 +148,12 @@ class SkippingGame(SlateGame, MixedGame):
             run = run._replace(tallies=where(rounds > 0, tallies, run.tallies))
         return run, moment
 
-    def _observed(self, run: Run, t: Round, slate: Slate, rounds: Count, clicks: Array) -> Run:
+    def _observed(self, run: Run, t: Round, slate: Slate, rounds: Count, clicks: Array) -> PyTree:
         """The policy's state once `rounds` rounds of `slate` have brought `clicks`."""
         draws = self.policy.draws(self.setting(run, t), slate, Feedback(clicks))
         return run.learned.observe(slate, clicks, jnp.float32(rounds) * draws)
 
-    def _learn(self, run: Run, moment: Moment, pace: Pace, key: Words) -> Run:
+    def _learn(self, run: Run, moment: Moment, pace: Pace, key: Words) -> PyTree:
         rounds, slate = pace.reach - pace.t, moment.slate
         chances = jnp.float32(moment.response.reach) * take(self._means(run, pace.t), slate)
         clicks = binomial_quantile(_bits(key, pace.t, 2, self.plays)[0], rounds, chances)

@@ -129,7 +129,7 @@ def test_any_other_measure_turns_it_off(measure):
 
 
 @pytest.mark.parametrize(("runs", "fused"), [(64, 0), (FEWEST_FUSED_RUNS, 1)])
-def test_on_cuda_no_leap_waits_for_the_host_and_many_runs_are_fused(runs, fused):
+def test_on_cuda_no_leap_waits_for_the_host_and_loud_rounds_are_fused(runs, fused):
     block = first_block(Case(bj.MultiPlay(EASY[:3], 2, 0.7), bj.BCMPTS(), LONG), GPU, runs)
     text = programs.lower(*block, GPU.devices, "cuda")[1].stage.as_text()
     # The loop over passes, its choice of work, and a loop over strides for each kind of work.

@@ -48,7 +48,7 @@ FORCED = {
     "tied marginal arms": ([0.9, 0.7, 0.5, 0.5, 0.3], [1, 1, 1], policy(), [200, 2000], 24),
     "shapes under 1": (EASY, FALLING, policy(a=0.3, b=0.5, temperature=3.0), [100, 2000], 16),
     "positions never examined": (EASY, [0.9, 0.5, 0], policy(), [100, 1000], 16),
-    "long after the start": (LATE, FALLING, late(LATE), [1, 10_000], 4),
+    "long after the start": (LATE, FALLING, late(LATE), [1, 10_000], 6),
     "MP-TS with a discount": (EASY, [1, 0.9, 0.8], policy(bj.MPTS), [100, 2000], 64),
 }
 UNFORCED = {
@@ -71,4 +71,4 @@ def test_forced_leaps_change_no_distribution(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", UNFORCED)
 def test_late_increments_are_those_of_playing_every_round(name):
-    assert_same_distribution(Skipped, *UNFORCED[name], [4096, 25_000], 12 * 1024, 0.01)
+    assert_same_distribution(Skipped, *UNFORCED[name], [4096, 25_000], 16 * 1024, 0.01)
