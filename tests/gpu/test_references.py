@@ -1,4 +1,7 @@
-"""The fused kernel, run on whatever device is present, against the usual path's checks."""
+"""The fused kernel, run on whatever device is present, against the usual path's checks.
+
+A round that is too large for the kernel is checked in the GPU's other layout.
+"""
 
 import numpy as np
 import pytest
