@@ -41,8 +41,8 @@ def _play_out(game: Game, key: Key[Array, ""], recorded: np.ndarray) -> tuple[Re
     driver, (structure, numbers) = game.driver, split(game)
 
     def batch(varies: tuple[bool, ...], target: Target, numbers: list[Array], keys: Words) -> Any:
-        lanes, plan = Lanes.of(structure, varies, numbers, keys, target), schedule(recorded)
-        plan, steps = jnp.asarray(plan), jnp.int32(2**31 - 1)
+        lanes = Lanes.of(structure, varies, numbers, keys, target)
+        plan, steps = jnp.asarray(schedule(recorded)), jnp.int32(2**31 - 1)
         (carry,) = driver.advance([lanes], plan, [driver.start(lanes, plan)], steps)
         records = jax.tree.map(lambda x: jnp.moveaxis(x[: len(recorded)], -1, 0), carry.records)
         return records, driver.report(lanes, plan, carry).fault

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from operator import and_
 from typing import Any
 
 import jax.numpy as jnp
@@ -37,9 +38,9 @@ def _updated(x: Entries, window: Entries, starts: dict[int, Any], combine: Any) 
     x = x.copy()
     for place in np.ndindex(*(x.shape[axis] - window.shape[axis] + 1 for axis in starts)):
         corner = dict(zip(starts, place, strict=True))
-        hit = reduce(jnp.logical_and, (starts[axis] == corner[axis] for axis in starts), True)
+        hit = reduce(and_, (starts[axis] == corner[axis] for axis in starts), True)
         first = [corner.get(axis, 0) for axis in range(x.ndim)]
-        region = (*map(slice, first, np.add(first, window.shape).astype(int)), ...)
+        region: Any = (*map(slice, first, np.add(first, window.shape).astype(int)), ...)
         x[region] = each(partial(lax.select, hit), each(combine, x[region], window), x[region])
     return x
 
@@ -72,7 +73,7 @@ def _gather(x: Entries, indices: Entries, dimension_numbers: Any, **params: Any)
         window = _window(own, starts, sizes)
         if params["mode"] == _MODES.FILL_OR_DROP:
             inside = (at == starts[axis] for axis, at in _clipped(starts, x, sizes).items())
-            choose = partial(jnp.where, reduce(jnp.logical_and, inside, True))
+            choose = partial(jnp.where, reduce(and_, inside, True))
             filler = scalar(np.array(params["fill_value"], jnp.result_type(x.flat[0])))
             window = each(choose, window, filler)
         windows.append(window.squeeze((*dims.collapsed_slice_dims, *dims.operand_batching_dims)))
@@ -94,7 +95,7 @@ def _scatter(
     return x
 
 
-_READS = {"dynamic_slice": _dynamic_slice, "gather": _gather}
+_READS: dict[str, Callable[..., Entries]] = {"dynamic_slice": _dynamic_slice, "gather": _gather}
 
 
 def addressing_rule(equation: Any) -> tuple[Callable[..., Entries], int] | None:

@@ -91,7 +91,8 @@ def _broadcast(x: Entries, shape: Any, broadcast_dimensions: Any, **_: Any) -> E
 
 
 def _slice(x: Entries, start_indices: Any, limit_indices: Any, strides: Any) -> Entries:
-    return x[(*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)]
+    region: Any = (*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)
+    return x[region]
 
 
 def _iota(dtype: Any, shape: Any, dimension: int, **_: Any) -> Entries:

@@ -110,4 +110,4 @@ class Kernel(NamedTuple):
             leaves[place] = jnp.concatenate(list(islice(supply, old.size // runs))).reshape(
                 old.shape
             )
-        return tree.unflatten(leaves), done[0, 0]
+        return jax.tree.unflatten(tree, leaves), done[0, 0]

@@ -70,6 +70,6 @@ def with_exact_ratios(function: Callable[..., Any]) -> Callable[..., Any]:
     def exact(*args: Any) -> Any:
         closed, shapes = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*args)
         results = _replay(closed, list(map(_Value, jax.tree.leaves(args))))
-        return jax.tree.structure(shapes).unflatten([value.array for value in results])
+        return jax.tree.unflatten(jax.tree.structure(shapes), [value.array for value in results])
 
     return exact

@@ -64,10 +64,10 @@ def for_any_platform(function: Callable[..., T], *args: Any) -> T:
 
     def elsewhere(*leaves: Any) -> list[Any]:
         with jax.enable_x64(x64):
-            return jax.tree.leaves(function(Target.GPU, *tree.unflatten(leaves)))
+            return jax.tree.leaves(function(Target.GPU, *jax.tree.unflatten(tree, leaves)))
 
     if on_cpu.effects or is_traced(on_cpu.consts):  # neither can wait until the trace has ended
         results = lax.platform_dependent(*leaves, cpu=jaxpr_as_fun(on_cpu), default=elsewhere)
     else:
         results = _by_platform.bind(*leaves, on_cpu=on_cpu, elsewhere=elsewhere)
-    return jax.tree.structure(shapes).unflatten(results)
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)

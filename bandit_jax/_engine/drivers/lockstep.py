@@ -29,7 +29,7 @@ class Carry(NamedTuple):
     """`t` rounds are played. Row `slot` of `records` is overwritten until its round comes."""
 
     runs: PyTree
-    records: Record
+    records: PyTree  # a `Record`, which a GPU packs while it plays
     t: Round
     slot: Int[Array, ""]
 
