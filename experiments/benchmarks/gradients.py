@@ -1,9 +1,10 @@
 """What a gradient costs, against the value that it is the gradient of."""
 
-import resource
+import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import jax
 
@@ -48,4 +49,5 @@ def gradients(horizon=2000, runs=2048, longest=100_000):
 def peak_memory(horizon, runs):
     value = partial(bj.expected_regret, DISCOUNTED, key=KEY, horizon=horizon, runs=runs)
     jax.block_until_ready(jax.jit(jax.grad(value))(NeuralPolicy.random(KEY, HIDDEN[-1])))
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)
+    # getrusage would count the parent's peak too.
+    print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9)
