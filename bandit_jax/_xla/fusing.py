@@ -26,7 +26,7 @@ from bandit_jax._xla.tracing import needed
 
 _MOST_CHANGING = 120  # numbers in a run's state: it is held twice, in a thread's 255 registers
 _MOST_FIXED = 100
-_MOST_WORK = 7200  # four stages or so: with seven, compiling takes minutes
+_MOST_WORK = 7750  # four stages or so: with seven, compiling takes minutes
 
 
 def for_each_run(shared: Any, runs: int) -> Array:
