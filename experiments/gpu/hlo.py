@@ -64,7 +64,8 @@ class Module:
                 yield each.called("body")
                 yield from self.visits(each.called("body"))
             elif each.opcode == "conditional":
-                for branch in re.findall(r"%([^\s,}]+)", each.rest.partition("metadata")[0]):
+                named = re.findall(r"%([^\s,}]+)", each.rest)
+                for branch in filter(self.computations.__contains__, named):
                     yield from self.visits(branch)
 
     def window(self, computation):
