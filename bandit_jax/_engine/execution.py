@@ -93,7 +93,7 @@ class Execution:
         return other
 
     def plan(self, tasks: Sequence[Task], wanted: Sequence[Segment]) -> list[Block]:
-        return plan(tasks, wanted, self.hardware, self.identify)
+        return plan(tasks, wanted, self.hardware, self.identify, self.runs)
 
     def _submit(
         self, block: Block, tasks: Sequence[Task], on_progress: Progress, checkpoints: Checkpoints

@@ -16,6 +16,7 @@ from bandit_jax._engine.live_code import LiveCode, is_ours
 from bandit_jax._engine.structure import Structure
 from bandit_jax._xla.plain import is_plain
 from bandit_jax._xla.tracing import Traced
+from bandit_jax.random.bits import Words
 
 # Everything that a simulated number passes through.
 _SIMULATING = ("_xla", "_support", "random", "ops", "protocols", "_engine", "multiplay", "infinite")
@@ -60,12 +61,18 @@ def _outline(part: Any) -> str:
     raise _NotBuiltIn
 
 
-def _rehearsal(structure: Structure) -> tuple[Traced, int]:
+def traced(structure: Structure, method: str = "rehearse") -> Traced:
+    """One method of the game, for any numbers and key. This raises if the game cannot be played."""
     word = jax.ShapeDtypeStruct((), jnp.uint32)
-    traced = Traced.of(
-        lambda numbers, key: structure.build(numbers).rehearse(key), structure.shapes, (word, word)
-    )
-    return traced, _COPIES_OF_STATE * traced.largest_bytes + traced.output_bytes
+
+    def call(numbers: list[Any], key: Words) -> Any:
+        return getattr(structure.build(numbers), method)(key)
+
+    return Traced.of(call, structure.shapes, (word, word))
+
+
+def _run_bytes(program: Traced) -> int:
+    return _COPIES_OF_STATE * program.largest_bytes + program.output_bytes
 
 
 def _named(*parts: Any) -> str:
@@ -75,7 +82,7 @@ def _named(*parts: Any) -> str:
 @lru_cache(1024)
 def _built_in(structure: Structure, context: str) -> Identity:
     name = _named(context, _outline(structure.build(structure.shapes)))
-    return Identity(name, True, _rehearsal(structure)[1])
+    return Identity(name, True, _run_bytes(traced(structure, "start")))
 
 
 @cache
@@ -122,8 +129,7 @@ class Identifier:
         if identity := self.built_in(structure):
             return identity
         context, kind = self._context(structure)[0], type(structure.build(structure.shapes))
-        traced, size = _rehearsal(structure)
-        text = traced.text()
+        text = (rehearsal := traced(structure)).text()
         if "python_cpu_callback" in text or "python_gpu_callback" in text:
             text += uuid.uuid4().hex  # the code behind a callback is invisible
-        return Identity(_named(context, kind.__qualname__, text), False, size)
+        return Identity(_named(context, kind.__qualname__, text), False, _run_bytes(rehearsal))

@@ -50,8 +50,8 @@ class Reading:
         return ",".join(
             f"{name}={self.text(value)}"
             for name, value in sorted(names.items())
-            # Other dicts and lists are caches, and other double underscores are Python's own.
-            if (name.isupper() or not isinstance(value, dict | list))
+            # Other containers are caches, and other double underscores are Python's own.
+            if (name.isupper() or not isinstance(value, dict | list | set))
             and (callable(value) or not name.startswith("__"))
             and not isinstance(value, types.ModuleType)
         )

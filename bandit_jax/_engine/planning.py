@@ -18,6 +18,8 @@ _WIDE_ENOUGH_ALONE = 128  # with this many arms, one run fills the registers
 _WORKING_BYTES = 96  # an upper estimate of a round's temporary arrays, for each arm of each run
 _QUEUED_BYTES = 1024  # for a run that waits its turn; its driver sizes those in play
 _MOST_PARTS = 8
+_USUAL_NARROW, _LEAST_FILL = 128, 0.8
+_WORK_OF_COMPILING = 2e8  # arms × rounds that a core plays in about half of a compilation's time
 
 
 class Segment(NamedTuple):
@@ -61,7 +63,25 @@ def _lanes(runs: int, ideal: int, width: int, hardware: Hardware, company: int) 
     if hardware.is_cpu and hardware.processes == 1 and company < 4 * hardware.workers:
         blocks = -(-blocks // hardware.workers) * hardware.workers
     lanes = -(-share // blocks)
+    if hardware.is_cpu and width <= _VECTOR < lanes <= _VECTOR * 3 // 2 <= ideal:
+        return _VECTOR * 3 // 2  # many papers use 20 runs
     return lanes if ideal < _VECTOR else -(-lanes // _VECTOR) * _VECTOR
+
+
+def _usual_lanes(asked: int, ideal: int, hardware: Hardware) -> int | None:
+    """One of two widths for each kind of game, so that a new number of runs compiles nothing."""
+    wide, share = 1 << (ideal * 5 // 4).bit_length() - 1, -(-asked // hardware.shards)
+    narrow, wave = min(wide, _USUAL_NARROW), wide * hardware.workers
+    if not hardware.is_cpu or hardware.processes > 1 or share <= narrow // 2:
+        return None
+    return wide if share >= _LEAST_FILL * -(-share // wave) * wave else narrow
+
+
+def _idle_work(lanes: int, runs: list[int], task: Task, hardware: Hardware) -> float:
+    """What each core loses to padding, and to waiting for the last block."""
+    blocks = sum(-(-count // (lanes * hardware.shards)) for count in runs)
+    busy = sum(runs) / (hardware.shards * hardware.workers)
+    return (-(-blocks // hardware.workers) * lanes - busy) * task.work
 
 
 def _cut(segments: Sequence[Segment], size: int) -> Iterator[list[Segment]]:
@@ -83,9 +103,11 @@ def plan(
     wanted: Sequence[Segment],
     hardware: Hardware,
     identify: Callable[[Structure], Identity],
+    asked: int = 0,
 ) -> list[Block]:
     """Narrow tasks that differ only in numbers share a batch. On a GPU, batches that are still
-    narrow share a program, in which their kernels can overlap."""
+    narrow share a program, in which their kernels can overlap. `asked` counts a task's runs with
+    the stored ones, so that the last few use the program that played the rest."""
     groups: dict[tuple, dict[int, list[Segment]]] = defaultdict(lambda: defaultdict(list))
     for segment in wanted:
         task = tasks[segment.task]
@@ -104,6 +126,9 @@ def plan(
             ideal = hardware.ideal_lanes(task.width, queues, size)
             batches, runs = [[segment for batch in batches for segment in batch]], [sum(runs)]
         lanes = _lanes(max(runs), ideal, task.width, hardware, len(batches))
+        usual = _usual_lanes(sum(runs) if mixes else max(asked, *runs), ideal, hardware)
+        if usual and not queues and _idle_work(usual, runs, task, hardware) < _WORK_OF_COMPILING:
+            lanes = usual
 
         for segments in (cut for batch in batches for cut in _cut(batch, lanes * hardware.shards)):
             block, fill = unfilled.get((task.driver, rounds), (None, 1.0))

@@ -69,8 +69,7 @@ class Recipe(NamedTuple):
         identities = list(map(identify, structures))
         target = Target.PLAIN if is_plain() else Target.CPU if hardware.is_cpu else Target.GPU
         fuses = driver in (RoundGame.driver, MixedGame.driver)
-        is_known = fuses and all(each.built_in for each in identities)
-        if target.is_cpu and is_known and fits_one_kernel(block.parts[0].lanes, leaders[0].width):
+        if target.is_cpu and fuses and fits_one_kernel(block.parts[0].lanes, leaders[0].width):
             target = Target.CPU_KERNEL
         names, varies = (each.name for each in identities), (p.mixes_tasks for p in block.parts)
         return cls(structures, tuple(names), tuple(varies), driver, target)

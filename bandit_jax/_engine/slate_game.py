@@ -13,7 +13,7 @@ from bandit_jax._engine.game import Record
 from bandit_jax._engine.measuring import Measures, Tallies
 from bandit_jax._engine.vetting import blaming, check_fields, check_same_form, require_methods
 from bandit_jax._support.checks import MAX_ARMS, MAX_PLAYS, parameters_hold, whole_number
-from bandit_jax._xla.barriers import stored
+from bandit_jax._xla.barriers import stored, stored_pair
 from bandit_jax.ops import Sum, spread
 from bandit_jax.protocols import Environment, Response, Round, Setting, Slate, Step
 from bandit_jax.protocols.feedback import Form
@@ -30,7 +30,8 @@ class Keys(NamedTuple):
 
     @classmethod
     def of(cls, key: Words) -> "Keys":
-        return cls(*(child(key, number) for number in range(len(cls._fields))))
+        children = stored_pair(*child(key, jnp.arange(len(cls._fields), dtype=jnp.int32)))
+        return cls(*zip(*children, strict=True))
 
 
 class Run(NamedTuple):

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -11,8 +11,10 @@ import psutil
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def _settings(controller: str, *names: str) -> Iterator[list[str]]:
+@cache
+def _settings(controller: str, *names: str) -> list[list[str]]:
     """The words in the files `names`, for this process's control group and each one above it."""
+    found = []
     for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
         if controllers and controller not in controllers.split(","):  # version 2 lists none
@@ -21,7 +23,8 @@ def _settings(controller: str, *names: str) -> Iterator[list[str]]:
         for folder in (group, *group.parents):
             with contextlib.suppress(OSError):
                 files = (_CGROUPS / controllers / folder / name for name in names)
-                yield [word for file in files for word in file.read_text().split()]
+                found.append([word for file in files for word in file.read_text().split()])
+    return found
 
 
 def _slurm(name: str) -> int:

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from bandit_jax._xla.barriers import stored
-from bandit_jax._xla.operations import Operation, Slot, flattened
+from bandit_jax._xla.operations import Operation, Slot, flattened, is_one_formula
 from bandit_jax._xla.placement import worth_storing
 
 _COSTLY = {"div", "exp", "log", "rsqrt", "sqrt"}  # XLA stores these to share them
@@ -57,6 +57,8 @@ def _batched(
         return bind(
             *(v.array if s else v.widened(shape, count) for v, s in zip(values, stays, strict=True))
         )
+    if is_one_formula(equation):
+        return jax.vmap(bind, -1, -1)(*(value.widened(shape, count) for value in values))
     if name in _ALONG_AXES:
         pairs = zip(values, equation.invars, strict=True)
         return bind(*(value.widened(var.aval.shape, count) for value, var in pairs))
@@ -83,13 +85,14 @@ def _apply(operation: Operation, values: list[_Value], count: int, for_cpu: bool
     equation, primitive = operation.equation, operation.equation.primitive
     bind = partial(primitive.bind, **primitive.get_bind_params(equation.params))
     # Adding 0 would change the bits of a float that is only a key's word: a denormal, or a NaN.
-    if operation.is_elementwise and for_cpu and operation.name != "bitcast_convert_type":
+    is_arithmetic = operation.is_elementwise or is_one_formula(equation)
+    if is_arithmetic and for_cpu and operation.name != "bitcast_convert_type":
         values = [value.loaded() for value in values]
     if operation.batched:
         out = _batched(operation, values, bind, count)
     else:
         out = bind(*(value.array for value in values))
-    in_memory = operation.name in _COSTLY or not operation.is_elementwise
+    in_memory = operation.name in _COSTLY or not is_arithmetic
     out = out if primitive.multiple_results else [out]
     return [_Value(x, operation.batched, in_memory) for x in out]
 

@@ -12,14 +12,20 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from bandit_jax._xla.barriers import plain_barriers
 from bandit_jax._xla.targets import Target
 
-_MOST_FUSED_RUNS, _MOST_FUSED_ARMS = 16, 32
+_MOST_FUSED_RUNS, _MOST_FUSED_ARMS = 24, 32
 # One kernel can abort the process, so a version is listed only once `make matrix` has passed on it.
 _ONE_KERNEL_VERSIONS = {"0.10.2", "0.11.1", "0.12.2"}
-# XLA runs these outside its kernels, or in libraries.
-_UNFUSABLE = re.compile(
-    r"hlo\.(scatter|sort|top_k|custom_call|composite|fft|dot_general|convolution|reduce_window|"
-    r"cholesky|triangular_solve|rng)"
-)
+# The operations that are tested in one kernel. XLA runs some others in libraries, and would abort.
+_FUSABLE = {
+    *("abs", "add", "and", "bitcast_convert", "broadcast_in_dim", "case", "clamp", "compare"),
+    *("complex", "concatenate", "constant", "convert", "divide", "dynamic_slice"),
+    *("dynamic_update_slice", "exponential", "floor", "gather", "imag", "iota", "is_finite", "log"),
+    *("maximum", "minimum", "multiply", "negate", "not", "optimization_barrier", "or", "pad"),
+    *("real", "reduce", "remainder", "reshape", "return", "reverse", "round_nearest_even", "rsqrt"),
+    *("select", "shift_left", "shift_right_arithmetic", "shift_right_logical", "sign", "slice"),
+    *("sqrt", "square", "subtract", "transpose", "while", "xor"),
+    *("frontend_attributes", "num_partitions", "num_replicas", "sharding"),  # not operations
+}
 # A GPU gets each stride's launches as one CUDA graph, in which a block's parts can overlap. By
 # default XLA leaves out loops and short steps, and runs a graph's kernels one after another.
 COMMAND_BUFFERS = {
@@ -60,7 +66,9 @@ class Lowered(NamedTuple):
 
     @property
     def can_compile(self) -> bool:
-        return self.target is not Target.CPU_KERNEL or not _UNFUSABLE.search(self.stage.as_text())
+        if self.target is not Target.CPU_KERNEL:
+            return True
+        return set(re.findall(r"hlo\.(\w+)", self.stage.as_text())) <= _FUSABLE
 
     def compile(self) -> Callable[..., Any]:
         try:

@@ -18,6 +18,22 @@ ELEMENTWISE = {
 }
 
 
+_LONG_FORMULA = 32
+
+
+def is_one_formula(equation: Any) -> bool:
+    """Whether this is a long `jit` of integer arithmetic on arrays of one shape, such as a hash."""
+    if equation.primitive.name != "jit":
+        return False
+    inner, values = equation.params["jaxpr"].eqns, (*equation.invars, *equation.outvars)
+    return (
+        len(inner) >= _LONG_FORMULA
+        and len({value.aval.shape for value in values}) == 1
+        and all(jnp.issubdtype(value.aval.dtype, jnp.integer) for value in values)
+        and all(step.primitive.name in ELEMENTWISE for step in inner)
+    )
+
+
 class Slot:
     """A value in the list. `batched` says that it differs between runs."""
 
@@ -70,7 +86,7 @@ def flattened(closed: Any, inputs: Sequence[Slot], operations: list[Operation]) 
     for equation in needed(jaxpr)[0]:
         arguments = list(map(read, equation.invars))
         batched = any(slot.batched for slot in arguments)
-        if batched and equation.primitive.name == "jit":
+        if batched and equation.primitive.name == "jit" and not is_one_formula(equation):
             results = flattened(equation.params["jaxpr"], arguments, operations)
         else:
             results = [Slot(var.aval, batched) for var in equation.outvars]

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from bandit_jax._engine.execution import Execution
+from bandit_jax._engine.identity import traced
 from bandit_jax._engine.joining import make_game
 from bandit_jax._engine.measuring import Measures
 from bandit_jax._engine.tasks import Task, make_task
@@ -26,6 +27,8 @@ from bandit_jax.random.bits import seed_words
 from bandit_jax.results.assembly import Assembly, Entry, Layout
 from bandit_jax.results.result import Result
 from bandit_jax.results.statistics import STATISTICS_PER_ROUND, summarise
+
+_playable: set[str] = set()
 
 
 class Cell(NamedTuple):
@@ -94,6 +97,20 @@ def _prepare(cells: Sequence[Cell], measures: Measures) -> tuple[list[Task], lis
     return tasks, entries
 
 
+def _check_playable(
+    cells: Sequence[Cell], tasks: list[Task], entries: list[Entry], execution: Execution
+) -> None:
+    """Tracing finds a policy that cannot play its cell before any cell of a sweep runs."""
+    where = {cell.place: cell.where for cell in cells}
+    firsts = {task.structure: entry for task, entry in zip(tasks[::-1], entries[::-1], strict=True)}
+    for structure, entry in reversed(firsts.items()):
+        with in_cell(where[entry.place]):
+            identity = execution.identify(structure)  # this has traced any user's code
+            if len(cells) > 1 and identity.built_in and identity.name not in _playable:
+                traced(structure)
+                _playable.add(identity.name)
+
+
 def run_cells(
     cells: Sequence[Cell],
     grid: dict[str, list[Any]],
@@ -110,11 +127,7 @@ def run_cells(
     folder = None if store is None else Store(store)
     tasks, entries = _prepare(cells, checked_measures(measure, grid))
     with Execution(runs, seed) as execution:
-        # Identifying traces a game, and so finds one that cannot be played before anything runs.
-        where = {cell.place: cell.where for cell in cells}
-        for task, entry in zip(tasks, entries, strict=True):
-            with in_cell(where[entry.place]):
-                execution.identify(task.structure)
+        _check_playable(cells, tasks, entries, execution)
 
         names = {getattr(cell.env, "names", None) for cell in cells}
         attrs = {"runs": runs, "seed": str(seed), "device": execution.hardware.describe()}

@@ -1,6 +1,8 @@
 """Click models made ready to run: their response to a slate, and that slate's regret."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 from typing import TypeVar
 
 import equinox as eqx
@@ -82,9 +84,10 @@ def _downwards(function: Callable[[T, PyTree], tuple[T, PyTree]], first: T, rows
 def _gap(terms: Rates, sizes: Rates | None = None) -> Float[Array, ""]:
     """The sum of `terms`, and exactly 0 where only rounding keeps it from 0."""
     terms = stored(terms)
-    gap, size = total(terms), total(jnp.abs(terms) if sizes is None else sizes)
+    rows = terms, jnp.abs(terms) if sizes is None else sizes
+    gap, size = (reduce(add, x) if len(x) <= _MOST_UNROLLED else total(x) for x in rows)
     rounding = 2.0**-22 * (1 + len(terms) ** 0.5) * size
-    return stored(gap - lax.stop_gradient(jnp.where(gap <= rounding, gap, 0)))
+    return gap - lax.stop_gradient(jnp.where(gap <= rounding, gap, 0))
 
 
 def _one_reader(
@@ -207,7 +210,7 @@ class CascadeInstance(Instance):
         """The difference of two products, telescoped so that it keeps its digits."""
         unsatisfied = stored(jnp.float32(1 - self.stop * take(self.means, slate)))
         below = _downwards(lambda a, b: (a * b, a), jnp.float32(1), unsatisfied[::-1])[1][::-1]
-        return _gap(self.best_unsatisfied * self.stop * below * self._shortfall(slate))
+        return _gap(self.best_unsatisfied * self.stop * stored(below) * self._shortfall(slate))
 
     def step(self, state: Luck, t: Round, slate: Slate, key: RoundKey) -> tuple[Response, Luck]:
         onward = 1 - self.stop, jnp.ones(self.plays)

@@ -34,11 +34,16 @@ class Stream(enum.IntEnum):
     BINOMIAL = 0xD0000000
 
 
-@partial(jax.jit, static_argnames="rounds", inline=True)
 def threefry(key: Words, first: Any, second: Any, rounds: int = DRAW_ROUNDS) -> Words:
     """Two random words for each counter (`first`, `second`)."""
-    schedule = (*key, key[0] ^ key[1] ^ _PARITY)
-    x, y = jnp.broadcast_arrays(jnp.uint32(first) + key[0], jnp.uint32(second) + key[1])
+    *key_words, x, y = jnp.broadcast_arrays(*map(jnp.uint32, (*key, first, second)))
+    return _mixed(key_words, x, y, rounds)
+
+
+@partial(jax.jit, static_argnames="rounds")
+def _mixed(key: list[Array], x: Array, y: Array, rounds: int) -> Words:
+    """All arrays have one shape, so that batching treats this as one operation, traced once."""
+    schedule, x, y = (*key, key[0] ^ key[1] ^ _PARITY), x + key[0], y + key[1]
     for done in range(1, rounds + 1):
         shift = np.uint32(_ROTATIONS[(done - 1) % 8])
         x = lax.add(x, y)

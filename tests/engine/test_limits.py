@@ -28,6 +28,7 @@ def eight_cores(monkeypatch, tmp_path):
     monkeypatch.setattr(limits.os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "cgroup")
     monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "_settings", limits._settings.__wrapped__)
 
 
 @pytest.mark.parametrize(
