@@ -15,7 +15,7 @@ from bandit_jax._xla.targets import Target
 _MOST_FUSED_RUNS, _MOST_FUSED_ARMS = 24, 32
 # One kernel can abort the process, so a version is listed only once `make matrix` has passed on it.
 _ONE_KERNEL_VERSIONS = {"0.10.2", "0.11.1", "0.12.2"}
-# The operations that are tested in one kernel. XLA runs some others in libraries, and would abort.
+# The operations and attributes that are tested in one kernel. XLA would abort on some others.
 _FUSABLE = {
     *("abs", "add", "and", "bitcast_convert", "broadcast_in_dim", "case", "clamp", "compare"),
     *("complex", "concatenate", "constant", "convert", "divide", "dynamic_slice"),
@@ -24,7 +24,7 @@ _FUSABLE = {
     *("real", "reduce", "remainder", "reshape", "return", "reverse", "round_nearest_even", "rsqrt"),
     *("select", "shift_left", "shift_right_arithmetic", "shift_right_logical", "sign", "slice"),
     *("sqrt", "square", "subtract", "transpose", "while", "xor"),
-    *("frontend_attributes", "num_partitions", "num_replicas", "sharding"),  # not operations
+    *("log_plus_one", "frontend_attributes", "mesh", "num_partitions", "num_replicas", "sharding"),
 }
 # A GPU gets each stride's launches as one CUDA graph, in which a block's parts can overlap. By
 # default XLA leaves out loops and short steps, and runs a graph's kernels one after another.
