@@ -90,13 +90,15 @@ def run_block(
     on_progress: Callable[[float], None],
     stop: threading.Event,
     checkpoint: Checkpoint | None,
+    is_cpu: bool,
 ) -> list[Harvest]:
     """`task` is any of the block's. `on_progress` gets each share of the block as it is done."""
     carries, saved_at = program.start(inputs), time.monotonic()
     if checkpoint and (saved := checkpoint.load()):
         carries = _restored(carries, saved)
     elements = sum(part.lanes for part in block.parts) * task.width
-    steps, done, finished = max(_FIRST_SLICE_ELEMENTS / elements, 1), 0.0, False
+    steps = max(_FIRST_SLICE_ELEMENTS / elements, 1) if is_cpu else 1  # a GPU's are whole strides
+    done, finished = 0.0, False
     while not finished:
         if stop.is_set():
             raise CancelledError

@@ -116,6 +116,7 @@ class Execution:
                     lambda share: on_progress(share * work),
                     self._stop,
                     checkpoint,
+                    recipe.target.is_cpu,
                 )
 
         return self._workers.submit(run)

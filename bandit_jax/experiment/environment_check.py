@@ -47,7 +47,10 @@ def _clicks_fault(feedback: Any, plays: int) -> str | None:
 
 
 def _truth_fault(env: Environment, uniform: Step, rounding: float) -> str | None:
-    if np.shape(uniform.means)[2:] != (env.arms,) or np.shape(uniform.best)[2:] != (env.plays,):
+    if [np.asarray(x).shape[2:] for x in (uniform.means, uniform.best)] != [
+        (env.arms,),
+        (env.plays,),
+    ]:
         return f"has a truth that does not hold {env.arms} means and a slate of {env.plays}"
     oracle = _play(env, Oracle())
     if np.isnan(oracle.regret).any():

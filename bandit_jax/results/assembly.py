@@ -1,11 +1,12 @@
 """Places the arrays of each cell and policy in one labelled dataset."""
 
+from __future__ import annotations
+
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import xarray
 
 from bandit_jax.protocols.bounds import Bound
 from bandit_jax.results.netcdf import FORMAT_VERSION
@@ -18,6 +19,9 @@ from bandit_jax.results.schema import (
     displaced,
 )
 from bandit_jax.results.statistics import QUANTILES
+
+if TYPE_CHECKING:
+    import xarray
 
 __all__ = ["RESERVED_NAMES", "Assembly", "Entry", "Layout", "check_measure_names"]
 
@@ -169,6 +173,8 @@ class Assembly:
         }
 
     def dataset(self) -> xarray.Dataset:
+        import xarray
+
         layout = self.layout
         sizes: dict[str, int] = {}
         named = {name: ("policy", *layout.grid, *own) for name, own in self._dimensions.items()}

@@ -1,14 +1,18 @@
 """Each policy at its best grid values, reported on runs that took no part in the choice."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from xarray import DataArray, Dataset
 
 from bandit_jax.results.estimates import over_runs
 from bandit_jax.results.schema import OF_A_CELL, measure_variables
 from bandit_jax.results.selection import grid_names, horizons, is_kept, measure_names
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset
 
 
 def _where(array: DataArray, known: DataArray) -> DataArray:

@@ -1,13 +1,17 @@
 """Means and paired differences with their intervals, at the horizon or at a recorded round."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from xarray import DataArray, Dataset
 
 from bandit_jax.results.selection import at_round, horizons, is_kept, mean_and_stderr, select
 from bandit_jax.results.statistics import interval, standard_error
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset
 
 
 class Estimate(NamedTuple):
@@ -66,6 +70,8 @@ def bound_at(data: Dataset, round: int | None) -> DataArray:
 
 
 def summary_columns(data: Dataset, level: float, round: int | None, measure: str | None) -> Dataset:
+    from xarray import Dataset
+
     estimate = estimate_at(data, level, round, measure)
     columns = dict(zip((measure or "regret", "stderr", "low", "high"), estimate, strict=True))
     if measure is None:

@@ -1,17 +1,20 @@
 """A result as a booktabs table."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from xarray import DataArray, Dataset
 
 from bandit_jax.results.estimates import estimate_at
 from bandit_jax.results.selection import tuned_names
 from bandit_jax.results.wording import Wording, check_keys, escape_latex
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset
 
 _MOST_DIGITS = 7  # regret is summed in float32
 
@@ -46,6 +49,8 @@ def _row(cells: list[str]) -> str:
 def _entry(
     wording: Wording, mean: float, error: float, is_best: bool, chosen: dict[str, Any]
 ) -> str:
+    import pandas as pd
+
     if math.isnan(mean):
         return "--"
     text = mean_and_error(mean, error)

@@ -1,11 +1,11 @@
 """Several results as one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from xarray import Dataset, Variable
 
 from bandit_jax.results.netcdf import FORMAT_VERSION
 from bandit_jax.results.result import Result
@@ -16,6 +16,9 @@ from bandit_jax.results.selection import (
     measure_names,
     tuned_names,
 )
+
+if TYPE_CHECKING:
+    from xarray import Dataset, Variable
 
 # What must agree first, where two results hold the same cell, and how a difference is reported.
 _CONFLICTS = {
@@ -66,6 +69,8 @@ def _on_one_grid(parts: list[Dataset]) -> list[Dataset]:
 
 
 def _union(name: str, parts: list[Dataset]) -> np.ndarray:
+    import pandas as pd
+
     listed = [part[name].values for part in parts if name in part.dims]
     kinds = [
         ("numbers" if part[name].dtype.kind in "iuf" else "text") if name in part.dims else None
@@ -77,6 +82,9 @@ def _union(name: str, parts: list[Dataset]) -> np.ndarray:
 
 
 def _joined(name: str, parts: list[Dataset], coords: dict[str, np.ndarray]) -> Variable:
+    import pandas as pd
+    from xarray import Variable
+
     arrays = [part[name] for part in parts if name in part]
     _require_same(
         f"dimensions of {name}",
@@ -122,6 +130,8 @@ def merge(results: Iterable[Result]) -> Result:
     Args:
         results: A list of results. Policies and grid values keep the order in which they appear.
     """
+    from xarray import Dataset
+
     given = list(results) if isinstance(results, Iterable) else []
     if not given or not all(isinstance(result, Result) for result in given):
         raise TypeError("merge takes a list of one Result or more; bj.load reads one from a file")

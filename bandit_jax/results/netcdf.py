@@ -1,14 +1,18 @@
 """A result's file: NetCDF-4, and after it a digest of every byte, which other readers skip."""
 
+from __future__ import annotations
+
 import hashlib
 import io
 import numbers
 import os
 from pathlib import Path
-
-import xarray
+from typing import TYPE_CHECKING
 
 from bandit_jax._support.files import check_format, replacing
+
+if TYPE_CHECKING:
+    import xarray
 
 FORMAT_VERSION = 2
 _SEAL = b"\nbandit_jax sha256 "
@@ -44,6 +48,8 @@ def write_dataset(data: xarray.Dataset, path: str | os.PathLike[str]) -> None:
 
 
 def read_dataset(path: Path) -> xarray.Dataset:
+    import xarray
+
     content, refusal = path.read_bytes(), f"{path} is damaged, or is not a NetCDF result"
     # HDF5 can loop for ever on a damaged block, so the digest is checked before it sees any.
     if not (_is_bare(content) or content.endswith(_seal(memoryview(content)[:-_SEAL_SIZE]))):

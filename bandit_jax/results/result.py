@@ -1,12 +1,11 @@
 """What `simulate` and `sweep` return."""
 
+from __future__ import annotations
+
 import html
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import pandas
-import xarray
 
 from bandit_jax._support.files import replacing
 from bandit_jax.results import selection, tables
@@ -16,6 +15,8 @@ from bandit_jax.results.latex import latex_table
 from bandit_jax.results.netcdf import write_dataset
 
 if TYPE_CHECKING:
+    import pandas
+    import xarray
     from matplotlib.axes import Axes
 
 
@@ -36,12 +37,17 @@ class Comparison(NamedTuple):
 
     def to_dataframe(self) -> pandas.DataFrame:
         """The four fields as columns, with a row for each cell."""
+        import pandas
+        import xarray
+
         if not isinstance(self.difference, xarray.DataArray):
             return pandas.DataFrame([self])
         columns = xarray.Dataset(self._asdict()).reset_coords(drop=True)
         return columns.to_dataframe(self.difference.dims)
 
     def __repr__(self) -> str:
+        import xarray
+
         if isinstance(self.difference, xarray.DataArray):
             return self.to_dataframe().to_string(max_rows=40, float_format="{:.5g}".format)
         return f"Comparison({', '.join(f'{k}={v:.5g}' for k, v in self._asdict().items())})"

@@ -1,13 +1,17 @@
 """What a result's dataset holds, and parts of it."""
 
+from __future__ import annotations
+
 import reprlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from xarray import DataArray, Dataset
 
 from bandit_jax.results.schema import measure_variables
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset
 
 
 def grid_names(data: Dataset) -> list[str]:

@@ -1,13 +1,12 @@
 """Tidy tables of a result."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-from xarray import Dataset
+from typing import TYPE_CHECKING, Any
 
 from bandit_jax._support.files import replacing
 from bandit_jax.results.estimates import summary_columns
@@ -21,6 +20,10 @@ from bandit_jax.results.selection import (
     measure_names,
     value_dimensions,
 )
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from xarray import Dataset
 
 
 def _frame(columns: Dataset) -> pd.DataFrame:
@@ -37,6 +40,8 @@ def summary(data: Dataset, level: float, round: int | None, measure: str | None)
 
 
 def _columns(data: Dataset, table: str) -> Dataset:
+    from xarray import Dataset
+
     measures = measure_names(data)
     if table in measures:
         return Dataset({each.name: each for each in mean_and_stderr(data, table)})

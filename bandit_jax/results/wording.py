@@ -1,11 +1,14 @@
 """The words in a table or a figure: names as they were typed, unless the author has others."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from __future__ import annotations
 
-from xarray import Dataset
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from bandit_jax.results.selection import measure_names
+
+if TYPE_CHECKING:
+    from xarray import Dataset
 
 _GREEK = (
     "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu µmu νnu ξxi "

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import bandit_jax as bj
+from bandit_jax._engine import programs
 from bandit_jax._xla.batching import map_runs
 from bandit_jax._xla.compiling import _ONE_KERNEL_VERSIONS
 from tests.multiplay.cases import CASES, MEANS, MODELS, run
@@ -38,8 +39,9 @@ def test_map_runs_is_vmap_over_the_last_axis(name, runs):
 def test_a_few_runs_in_one_kernel_are_the_first_of_many(label, compiles):
     policy, model = CASES.get(label, (bj.Oracle(), "plain"))
     env = MODELS[model](MEANS)
+    programs._cache.clear()
     few = bj.simulate(env, policy, horizon=60, runs=16).data.final_regret[0]
     if jax.default_backend() == "cpu" and jax.__version__ in _ONE_KERNEL_VERSIONS:
-        assert set(compiles) <= {("CPU_KERNEL", 16)}  # empty if another test compiled it
+        assert compiles == [("CPU_KERNEL", 16)]
     agree = np.isclose(few, run(env, policy, 60).final_regret[:16], rtol=1e-5)
     assert agree.sum() >= 15  # another program may round a near tie the other way

@@ -114,6 +114,12 @@ def test_new_numbers_compile_nothing(compiles):
     assert not compiles
 
 
+def test_other_numbers_of_runs_need_two_programs_at_most(compiles):
+    for runs in (100, 200, 300, 500, 1000, 2000, 3000):
+        run(bj.MultiPlay([0.5, 0.2, 0.1]), bj.Oracle(), 1000, runs=runs)
+    assert 1 <= len(compiles) <= 2
+
+
 def test_a_changed_global_is_seen_and_an_unchanged_one_compiles_nothing(compiles, monkeypatch):
     policy = Scripted(lambda *_: jnp.array(SLATE))
     for _ in range(2):
