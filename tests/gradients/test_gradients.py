@@ -128,7 +128,7 @@ def test_every_transformation_gives_the_same_value_and_gradient():
     values, plain = np.transpose([jax.value_and_grad(softelim_regret)(theta) for theta in thetas])
     np.testing.assert_allclose(values, list(map(softelim_regret, thetas)), rtol=1e-6)
     exact = jax.grad(lambda p: bj.exact_regret(TWO, p, horizon=30))(bj.SoftElim()).theta
-    assert plain[0] == pytest.approx(exact, rel=0.1)
+    assert plain[0] == pytest.approx(float(exact), rel=0.1)
     batched = jax.jit(jax.vmap(jax.grad(softelim_regret)))(thetas)
     summed = jax.grad(lambda x: jax.vmap(softelim_regret)(x).sum())(thetas)
     for other in (batched, summed, [jax.jacfwd(softelim_regret)(theta) for theta in thetas]):
