@@ -55,6 +55,7 @@ def test_an_experiment_draws_its_figure(name, monkeypatch):
     assert list(Path("out").glob("*.png"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/notebooks/*")), ids=lambda p: p.stem)
 def test_a_notebook_runs_and_shows_a_picture(path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")

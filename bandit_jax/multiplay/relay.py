@@ -13,7 +13,8 @@ from jaxtyping import Array, ArrayLike, Bool, Int, PyTree
 
 from bandit_jax._engine.structure import in_float32
 from bandit_jax._engine.vetting import check_fields
-from bandit_jax._support.checks import array_library, parameters_hold, whole_number
+from bandit_jax._support.checks import array_library, is_traced, parameters_hold, whole_number
+from bandit_jax._xla.barriers import stored
 from bandit_jax.ops import take
 from bandit_jax.protocols import Environment, Positions, Response, Round, RoundKey, Slate, Truth
 
@@ -69,6 +70,8 @@ def is_valid(model: Environment, state: PyTree) -> Bool[Array, ""]:
 
 def ready(model: Environment) -> Environment:
     """A model made inside the program, prepared as the engine would prepare it."""
+    # A kernel that worked a mean out anew might round it otherwise, and find a false gap.
+    model = jax.tree.map(lambda x: stored(x) if is_traced(x) else x, model)
     return jax.tree.map(
         lambda x: jnp.asarray(x) if eqx.is_array(x) else x, in_float32(model.prepared())
     )

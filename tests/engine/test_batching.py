@@ -35,6 +35,7 @@ def test_map_runs_is_vmap_over_the_last_axis(name, runs):
         np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-6, strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", [*CASES, "oracle"])
 def test_a_few_runs_in_one_kernel_are_the_first_of_many(label, compiles):
     policy, model = CASES.get(label, (bj.Oracle(), "plain"))

@@ -41,6 +41,7 @@ def test_four_devices_match_one(tmp_path, python):
     assert data.equals(on_one_device())
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_though_their_stores_differ(tmp_path, python):
     expected = on_one_device(tmp_path / "store0")
     next(tmp_path.glob("store0/cells/*/*.npz")).unlink()

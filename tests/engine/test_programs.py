@@ -83,6 +83,7 @@ for arms in range(3, 8):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's")
 def test_many_shapes_cannot_use_up_the_memory_maps(python):
     first, second, *_, last = map(int, python(MAPS_BY_SHAPE).communicate()[0].split()[-5:])

@@ -52,6 +52,7 @@ def test_state_and_feedback_of_any_form_reach_the_policy_and_measures():
     assert (abs(data.paid_mean[0] - [0.8, 0.3, 0.3, 0.8]) < 4.5 * data.paid_stderr[0]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", [Swapping(), bj.CascadeClick([0.2, 0.7, 0.4], 2, [0.5, 0.9])])
 def test_a_sound_environment_passes(env):
     bj.check_environment(env)

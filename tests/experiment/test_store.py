@@ -165,6 +165,7 @@ bj.simulate(spaced(3, 2), bj.Greedy(), horizon=int(sys.argv[2]), runs=16, store=
 """
 
 
+@pytest.mark.slow
 def test_a_kill_inside_a_long_cell_resumes_from_where_it_was(tmp_path, python, monkeypatch):
     horizon = 3_000_000
     process = python(ONE_LONG_CELL, tmp_path, horizon)

@@ -51,6 +51,7 @@ def test_a_layout_plays_the_runs_of_the_plain_mode(layout):
     assert found.pulls.sum() == 2 * HORIZON
 
 
+@pytest.mark.slow
 def test_a_run_is_the_same_whatever_is_recorded_and_wherever_it_is_sliced(layout):
     few = measured(record_at=[7, 128, 1030])
     with mock.patch.multiple(blocks, _FIRST_SLICE_ELEMENTS=1, _SLICE_SECONDS=0):

@@ -47,6 +47,7 @@ def test_the_cases_come_from_the_public_names():
     assert {"TopRank", "Delayed", "EmpiricalCBT", "CBT, Poisson"} <= set(CASES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in CASES if name != SKIPPING])
 def test_no_step_waits_for_the_host(name):
     # The one allowed is the outermost loop, over strides.

@@ -96,6 +96,7 @@ def test_the_trace_tells_where_the_score_is_biased(env, policy, biased):
     assert list(Scorer((env, policy), real_parameters(env, policy), 10).obstacles) == biased
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "name"),
     [
@@ -135,6 +136,7 @@ def test_under_jit_only_the_entries_on_an_edge_are_nan():
     assert np.isnan([*slopes.means, slopes.discount]).tolist() == [0, 0, 1, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "policy", "wrt", "name"),
     [
@@ -180,6 +182,7 @@ def test_check_policy_refuses_a_log_prob_that_is_not_the_density(policy):
         bj.check_policy(policy, Tiring(0.8, 1.0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "policy", [Coin(0.3), StepsInSelect.make(), bj.IMPTS(), bj.EpsilonGreedy()]
 )

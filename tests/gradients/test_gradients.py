@@ -83,6 +83,7 @@ def test_the_score_agrees_with_differences(env, policy, wrt, names):
     assert_agrees(flat(scored.gradient), stderr, flat(differenced.gradient))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Recurrent, StepsInSelect])
 def test_reverse_mode_gives_a_recurrent_policys_exact_derivative(kind):
     policy = kind.make()
@@ -100,6 +101,7 @@ def test_both_modes_give_the_same_numbers_on_the_same_runs(monkeypatch):
     np.testing.assert_allclose(flat(gradient()[:4]), flat(forwards[:4]), rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["score", "differences"])
 def test_intervals_cover_at_their_stated_rate(method):
     exact = jax.grad(lambda p: bj.exact_regret(TWO, p, horizon=30))(bj.SoftElim()).theta
@@ -145,6 +147,7 @@ def test_a_users_policy_has_a_gradient():
     assert slope.bias == pytest.approx(10 * 0.2, abs=0.035)  # its standard error is 0.007
 
 
+@pytest.mark.slow
 def test_a_networks_gradient_is_the_same_by_either_function():
     policy = Network.make(80)
     pure = jax.grad(lambda p: bj.expected_regret(TWO, p, KEY, horizon=10, runs=50_000))(policy)
@@ -169,11 +172,13 @@ def memory(policy, horizon):
     return jax.jit(slope).lower(policy).compile().memory_analysis().temp_size_in_bytes
 
 
+@pytest.mark.slow
 def test_memory_is_constant_forwards_and_grows_as_a_root_in_reverse():
     assert memory(bj.SoftElim(), 100_000) < 1.2 * memory(bj.SoftElim(), 100)
     assert memory(Recurrent.make(), 1_000_000) < 12 * memory(Recurrent.make(), 10_000)
 
 
+@pytest.mark.slow
 def test_plain_mode_and_float64_give_the_same_gradient():
     gradient = partial(bj.regret_gradient, TWO, horizon=10, runs=512, method="score")
     for policy in (bj.SoftElim(), bj.MPTS(prior=([1, 2], [2, 1]))):

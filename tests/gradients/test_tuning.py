@@ -7,6 +7,7 @@ import bandit_jax as bj
 TWO = bj.MultiPlay([0.6, 0.4])
 
 
+@pytest.mark.slow
 def test_softelim_reaches_its_best_regret():
     tuned = bj.tune(TWO, bj.SoftElim(), horizon=200)
     exact = bj.exact_regret(TWO, tuned.policy, horizon=200)
@@ -16,6 +17,7 @@ def test_softelim_reaches_its_best_regret():
     assert len(tuned.plot().lines[0].get_xdata()) == 100
 
 
+@pytest.mark.slow
 def test_cbt_improves_on_its_defaults():
     tuned = bj.tune(bj.InfiniteArms(), bj.CBT(), horizon=1000)
     assert bj.exact_regret(bj.InfiniteArms(), tuned.policy, horizon=1000) <= 50.3

@@ -39,6 +39,7 @@ def test_reference_regret(prior, losses, rule, mean, stderr):
     assert_mean(final(bj.InfiniteArms(PRIORS[prior], losses()), rule, 1000), mean, stderr)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", [2, 3, 7, 8, 9, 10, 11, 13])
 def test_the_numba_baseline_meets_the_reference(row):
     prior, losses, rule, mean, stderr = REFERENCES[row]
@@ -60,6 +61,7 @@ def test_idealised_rules_meet_their_formulas(prior, rule, horizon, mean):
     assert np.isnan(data.regret_mean[0, :-1]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [bj.SubsampledGreedy(), bj.UCBAIR(), bj.IdealisedEmpiricalCBT()])
 def test_a_numba_baseline_with_no_reference_agrees_with_the_package(rule):
     assert_same_mean(
@@ -116,6 +118,7 @@ def test_a_rule_that_uses_a_pool_up_keeps_its_best_arm():
     assert set(final(pool, bj.CBT(target=0.1), 100, runs=64)) == {3 + 2 + 98}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("losses", "rule"),
     [(BERNOULLI, bj.CBT()), (BERNOULLI, bj.MLearning()), (POISSON, bj.EmpiricalCBT())],
@@ -128,6 +131,7 @@ def test_skipping_and_stepping_agree_in_law(losses, rule):
     assert stats.ks_2samp(skipped, stepped).pvalue > 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [bj.CBT(), bj.EmpiricalCBT(), bj.SubsampledGreedy(2)])
 def test_a_run_is_the_same_in_rollout_and_whatever_is_recorded(rule):
     play = jax.vmap(lambda key: bj.rollout(UNIFORM, rule, key, horizon=1000, record_at=[7, 400]))
@@ -138,6 +142,7 @@ def test_a_run_is_the_same_in_rollout_and_whatever_is_recorded(rule):
     np.testing.assert_allclose(rolled.final_regret, data.final_regret[0, :100], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_too_little_room_never_changes_a_result():
     cramped, roomy = bj.EmpiricalCBT(capacity=40), final(UNIFORM, bj.EmpiricalCBT(), 1000)
     np.testing.assert_array_equal(final(UNIFORM, cramped, 1000), roomy)
@@ -191,6 +196,7 @@ def test_a_patient_rule_meets_its_exact_regret():
     assert_mean(final(UNIFORM, bj.FFailure(3), 200), exact)
 
 
+@pytest.mark.slow
 def test_the_plain_mode_and_64_bits_play_the_same_runs():
     env = bj.InfiniteArms(losses=POISSON())
     usual = final(env, bj.EmpiricalCBT(), 300, runs=64)

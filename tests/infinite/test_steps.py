@@ -104,6 +104,7 @@ def test_the_fields_of_a_trace_agree_with_each_other(env, rule):
             assert np.ptp(means[arms == arm]) < 1e-6
 
 
+@pytest.mark.slow
 def test_measures_traces_and_rollouts_see_the_same_runs():
     rule, rounds = bj.EmpiricalCBT(), np.array([1, 17, 500, HORIZON])
     steps = traces(RARELY_GOOD, rule)

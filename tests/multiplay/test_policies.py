@@ -65,6 +65,7 @@ def test_exp3m_tunes_its_rate_to_the_horizon():
     assert_agrees(run(SCENARIO_1, bj.Exp3M(), 10_000, record_at=[10_000]), 440.228, 0.933)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case", [("discounted", "bc-mp-ts"), ("scenario-1", "kl-ucb"), ("scenario-1", "imp-ts")]
 )
@@ -123,6 +124,7 @@ def test_equal_means_cost_nothing_and_certain_ones_give_no_nan(label):
     assert np.isfinite(run(MODELS[model]([0, 1, 0, 1, 0.5]), policy, 100).final_regret).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", CASES)
 def test_the_contract_holds_with_unreachable_positions_and_no_spare_arm(label):
     bj.check_policy(CASES[label][0], bj.MultiPlay([0.5, 1, 0], plays=3, discount=0))

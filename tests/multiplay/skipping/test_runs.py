@@ -27,6 +27,7 @@ def long_runs():
     return play(EASY, FALLING, policy(), ROUNDS)
 
 
+@pytest.mark.slow
 def test_the_totals_of_two_billion_rounds_add_up(long_runs):
     shows = long_runs.shows.astype(np.int64).transpose("run", "round", ...).values
     assert (shows.sum(-1) == 3 * np.array(ROUNDS)).all()
