@@ -27,8 +27,14 @@ def entry(module, name):
 
 
 def own_names(module):
-    """A name that the package itself also offers is documented there."""
-    return [name for name in module.__all__ if PUBLIC.get(name) is not getattr(module, name)]
+    """A name that the package or an earlier module also offers is documented there."""
+
+    def home(name):
+        value = getattr(module, name)
+        places = [bj, *MODULES.values()]
+        return next(p for p in places if name in p.__all__ and getattr(p, name) is value)
+
+    return [name for name in module.__all__ if home(name) is module]
 
 
 class DefinedIn(SphinxDirective):

@@ -53,8 +53,9 @@ def calls():
         numba(DISCOUNTED, policy, 100, 5000) / 100,
         2,
     )
+    stepped = bj.MultiPlay(DISCOUNTED.means, DISCOUNTED.plays, DISCOUNTED.discount, skip=False)
     for alone in (policy, bj.CUCB()):
-        times = (timer(DISCOUNTED, alone, 500_000, 1) / 500_000 for timer in (ours, numba))
+        times = (timer(stepped, alone, 500_000, 1) / 500_000 for timer in (ours, numba))
         row(f"{alone.label}, a single run", *times, 1 / 4)
 
     discounts = (0.9 - 0.01 * i for i in itertools.count())

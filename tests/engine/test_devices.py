@@ -1,5 +1,7 @@
 import socket
 
+import pytest
+
 import bandit_jax as bj
 
 SWEEP = """
