@@ -50,7 +50,7 @@ def row(name, time, other, target=None, against="numba"):
     """`target` is the least acceptable speed-up over `other`."""
     ratio = other / time
     verdict = (
-        "" if target is None else f"{target:.2g}x" + ("" if ratio >= target else " **missed**")
+        "" if target is None else f"{target:.3g}x" + ("" if ratio >= target else " **missed**")
     )
     print(
         f"| {name} | {duration(time)} | {against} {duration(other)} | {ratio:.2f}x | {verdict} |",
