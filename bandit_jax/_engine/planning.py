@@ -45,7 +45,8 @@ class Block(NamedTuple):
 
 def lane_bytes(task: Task, identity: Identity) -> int:
     """The memory that each run in a block takes."""
-    record = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(record_forms(task.structure)))
+    forms = jax.tree.leaves(record_forms(task.structure, identity))
+    record = sum(x.size * x.dtype.itemsize for x in forms)
     playing = identity.run_bytes + _WORKING_BYTES * task.width
     require_memory(playing, f"one run of {task.name}", "use fewer arms, or a smaller state")
     return 2 * record * len(schedule(task.rounds)) + (

@@ -1,11 +1,13 @@
 """A game with the rounds to record, ready to be run many times."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from bandit_jax._engine.game import Driver, Game, Record
+from bandit_jax._engine.identity import Identity
 from bandit_jax._engine.lanes import Lanes
 from bandit_jax._engine.recording import schedule
 from bandit_jax._engine.structure import Structure, split
@@ -28,8 +30,12 @@ def make_task(name: str, game: Game, rounds: np.ndarray) -> Task:
     return Task(name, *split(game), rounds, game.width, game.driver, game.cost)
 
 
-def record_forms(structure: Structure) -> Record:
-    """The shape and type of what one run records at one round."""
+@lru_cache(256)
+def record_forms(structure: Structure, identity: Identity) -> Record:
+    """The shape and type of what one run records at one round.
+
+    `identity` only keys the cache, so that an edited measure is traced again.
+    """
     game = structure.build(structure.shapes)
     if not game.measures:
         return Record(jax.ShapeDtypeStruct((), np.float32), {})  # type: ignore[arg-type]

@@ -132,7 +132,7 @@ def run_cells(
         names = {getattr(cell.env, "names", None) for cell in cells}
         attrs = {"runs": runs, "seed": str(seed), "device": execution.hardware.describe()}
         attrs |= {"versions": describe(_versions()), "x64": int(jax.enable_x64.value)}
-        dimensions, measured = measure_dimensions(tasks)
+        dimensions, measured = measure_dimensions(tasks, execution.identify)
         layout = Layout(grid, entries, names.pop() if len(names) == 1 else None, attrs, dimensions)
         arms = max(0 if task.driver.queues else task.width for task in tasks)
         require_room(layout.curves, runs, len(layout.rounds), keep_runs, arms, measured)

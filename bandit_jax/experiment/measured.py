@@ -1,12 +1,14 @@
 """From the argument `measure=` to what the engine runs, and to the dimensions of a result."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from bandit_jax._engine.identity import Identity
 from bandit_jax._engine.measuring import Measures
+from bandit_jax._engine.structure import Structure
 from bandit_jax._engine.tasks import Task, record_forms
 from bandit_jax.protocols.steps import Accumulator, Measure
 from bandit_jax.results.assembly import check_measure_names
@@ -41,7 +43,9 @@ def _shape(name: str, form: Any, task: Task) -> tuple[int, ...]:
     return form.shape
 
 
-def measure_dimensions(tasks: Sequence[Task]) -> tuple[dict[str, tuple[str, ...]], int]:
+def measure_dimensions(
+    tasks: Sequence[Task], identify: Callable[[Structure], Identity]
+) -> tuple[dict[str, tuple[str, ...]], int]:
     """The names of each measure's axes, and the most numbers that a run measures in a round.
 
     An axis is "arm" or "position" if it has that length in every cell.
@@ -49,7 +53,8 @@ def measure_dimensions(tasks: Sequence[Task]) -> tuple[dict[str, tuple[str, ...]
     options: dict[str, list[list[str]]] = {}
     most = 0
     for structure, task in {task.structure: task for task in tasks}.items():
-        game, forms = structure.build(structure.shapes), record_forms(structure).measures
+        game = structure.build(structure.shapes)
+        forms = record_forms(structure, identify(structure)).measures
         lengths = {"arm": getattr(game, "arms", None), "position": getattr(game, "plays", None)}
         for name, form in forms.items():
             shape = _shape(name, form, task)
